@@ -1,0 +1,62 @@
+import { resolve } from 'node:path';
+import { findBinary } from './binaries.ts';
+import { clearEarlierRun } from './child-process.ts';
+import type { Report } from './engine.ts';
+import { mongodbEngine, mongodbUrl } from './mongodb.ts';
+import { assertPortsFree } from './ports.ts';
+import { supervise } from './supervisor.ts';
+import { temporalAddresses, temporalEngine } from './temporal.ts';
+
+export { findBinary } from './binaries.ts';
+export { openDataDir } from './data-dir.ts';
+export { loadKeys } from './keys.ts';
+
+export interface EngineOptions {
+  /** The caller holds this folder through `openDataDir`: engines found running on it are ended as orphans. */
+  dataDir: string;
+  /** Null when the engine is an outside one, which is not started. */
+  temporalPort: number | null;
+  mongodbPort: number | null;
+  /** Told of installs and restarts. */
+  report: Report;
+}
+
+export interface Engines {
+  temporal: { address: string; uiUrl: string } | null;
+  /** Names no database. */
+  mongodbUrl: string | null;
+  /** Every loopback port of the engines. Some change when Temporal restarts, so ask each time. */
+  ports: () => number[];
+  stop(): Promise<void>;
+}
+
+/** Runs Temporal and MongoDB as children. Resolves when both serve; on a failure neither is left running. */
+export async function startEngines(options: EngineOptions): Promise<Engines> {
+  const { temporalPort, mongodbPort, report } = options;
+  const dataDir = resolve(options.dataDir);
+  const engines = [
+    ...(temporalPort === null ? [] : [temporalEngine(dataDir, temporalPort)]),
+    ...(mongodbPort === null ? [] : [mongodbEngine(dataDir, mongodbPort)]),
+  ];
+  await Promise.all(engines.map(clearEarlierRun));
+  await assertPortsFree(engines.flatMap((engine) => engine.chosenPorts));
+
+  const found = [];
+  for (const engine of engines) found.push({ engine, path: await findBinary(engine.binary, report) });
+  const supervisors = found.map(({ engine, path }) => supervise(engine, path, report));
+  const stop = async (): Promise<void> => {
+    await Promise.all(supervisors.map((supervisor) => supervisor.stop()));
+  };
+  try {
+    await Promise.all(supervisors.map((supervisor) => supervisor.ready));
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return {
+    temporal: temporalPort === null ? null : temporalAddresses(temporalPort),
+    mongodbUrl: mongodbPort === null ? null : mongodbUrl(mongodbPort),
+    ports: () => supervisors.flatMap((supervisor) => supervisor.ports()),
+    stop,
+  };
+}

@@ -1,0 +1,96 @@
+import { join } from 'node:path';
+import { Connection } from '@temporalio/client';
+import { msToTs } from '@temporalio/common';
+import type { Engine } from './engine.ts';
+import { LOOPBACK } from './ports.ts';
+
+const UI_PORT_OFFSET = 1000;
+const NAMESPACE = 'default';
+// A workflow can be reset, and its id deduplicates, only within retention.
+const RETENTION_SECONDS = 30 * 24 * 60 * 60;
+const SEARCH_ATTRIBUTES = ['SteadyhookEndpoint', 'SteadyhookTenant', 'SteadyhookEventType'];
+const UNLIMITED = 1_000_000;
+
+const DYNAMIC_CONFIG = {
+  'system.enableEagerWorkflowStart': true,
+  // By default a timer under one second may take the whole second.
+  'history.timerProcessorMaxTimeShift': '10ms',
+  'frontend.enableServerVersionCheck': false,
+  // The dispatcher does the pacing, and this server has no other tenant to protect.
+  'frontend.rps': UNLIMITED,
+  'frontend.namespaceRPS': UNLIMITED,
+  'frontend.namespaceCount': UNLIMITED,
+  'frontend.namespaceRPS.visibility': UNLIMITED,
+  'frontend.persistenceMaxQPS': UNLIMITED,
+  'history.rps': UNLIMITED,
+  'history.persistenceMaxQPS': UNLIMITED,
+  'matching.rps': UNLIMITED,
+  'matching.persistenceMaxQPS': UNLIMITED,
+  // Partitions spread a queue over hosts. On one host they only add hops.
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+};
+
+export function temporalAddresses(port: number): { address: string; uiUrl: string } {
+  return { address: `${LOOPBACK}:${port}`, uiUrl: `http://${LOOPBACK}:${port + UI_PORT_OFFSET}` };
+}
+
+export function temporalEngine(dataDir: string, port: number): Engine {
+  const dir = join(dataDir, 'temporal');
+  const flag = '--temporal-port';
+  return {
+    title: 'Temporal',
+    binary: 'temporal',
+    dir,
+    args: [
+      'server',
+      'start-dev',
+      `--ip=${LOOPBACK}`,
+      `--port=${port}`,
+      `--ui-port=${port + UI_PORT_OFFSET}`,
+      '--db-filename=temporal.db',
+      '--sqlite-pragma=journal_mode=WAL',
+      '--sqlite-pragma=synchronous=FULL',
+      // The only place where the server tells which ports its inner services took.
+      '--log-config',
+      ...SEARCH_ATTRIBUTES.map((name) => `--search-attribute=${name}=Keyword`),
+      ...Object.entries(DYNAMIC_CONFIG).map(
+        ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,
+      ),
+    ],
+    chosenPorts: [
+      { port, purpose: 'Temporal', flag },
+      { port: port + UI_PORT_OFFSET, purpose: `Temporal's Web UI (${flag} + ${UI_PORT_OFFSET})`, flag },
+    ],
+    pickedPorts: (output) =>
+      [...output.matchAll(/^ +(?:grpcPort: |httpPort: |listenAddress: [\d.]+:)([1-9]\d*)$/gm)]
+        .map((match) => Number(match[1]))
+        .filter((picked) => picked !== port),
+    prepare: () => prepareNamespace(temporalAddresses(port).address),
+  };
+}
+
+async function prepareNamespace(address: string): Promise<boolean> {
+  const connection = Connection.lazy({
+    address,
+    channelArgs: { 'grpc.enable_http_proxy': 0 },
+    interceptors: [],
+  });
+  const { workflowService, operatorService } = connection;
+  const namespace = NAMESPACE;
+  try {
+    return await connection.withDeadline(Date.now() + 5000, async () => {
+      const { config } = await workflowService.describeNamespace({ namespace });
+      if (Number(config?.workflowExecutionRetentionTtl?.seconds) < RETENTION_SECONDS) {
+        await workflowService.updateNamespace({
+          namespace,
+          config: { workflowExecutionRetentionTtl: msToTs(RETENTION_SECONDS * 1000) },
+        });
+      }
+      const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
+      return SEARCH_ATTRIBUTES.every((name) => name in customAttributes);
+    });
+  } finally {
+    await connection.close();
+  }
+}
