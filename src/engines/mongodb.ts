@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { MongoClient, type Db } from 'mongodb';
+import { MongoClient } from 'mongodb';
 import type { Engine } from './engine.ts';
 import { LOOPBACK } from './ports.ts';
 
@@ -49,7 +49,7 @@ export function mongodbEngine(dataDir: string, port: number): Engine {
 }
 
 async function makePrimary(client: MongoClient, host: string): Promise<boolean> {
-  const admin: Db = client.db('admin');
+  const admin = client.db('admin');
   const hello = await admin.command({ hello: 1 });
   if (hello.setName) return hello.isWritablePrimary === true;
 

@@ -38,8 +38,9 @@ export const RELEASES: Record<BinaryName, Release> = {
       // MongoDB has a build for each Linux distribution, and this library knows which one fits.
       const { MongoBinaryDownloadUrl } =
         await import('mongodb-memory-server-core/lib/util/MongoBinaryDownloadUrl.js');
-      const { platform, arch } = process;
-      const archiveUrl = await new MongoBinaryDownloadUrl({ version, platform, arch }).getDownloadUrl();
+      const { getOS } = await import('mongodb-memory-server-core/lib/util/getos/index.js');
+      const build = { version, platform: process.platform, arch: process.arch, os: await getOS() };
+      const archiveUrl = await new MongoBinaryDownloadUrl(build).getDownloadUrl();
       return { archiveUrl, checksumsUrl: `${archiveUrl}.sha256` };
     },
   },

@@ -9,6 +9,7 @@ const NAMESPACE = 'default';
 // A workflow can be reset, and its id deduplicates, only within retention.
 const RETENTION_SECONDS = 30 * 24 * 60 * 60;
 const SEARCH_ATTRIBUTES = ['SteadyhookEndpoint', 'SteadyhookTenant', 'SteadyhookEventType'];
+const KEYWORD = 2; // temporal.api.enums.v1.IndexedValueType
 const UNLIMITED = 1_000_000;
 
 const DYNAMIC_CONFIG = {
@@ -53,7 +54,6 @@ export function temporalEngine(dataDir: string, port: number): Engine {
       '--sqlite-pragma=synchronous=FULL',
       // The only place where the server tells which ports its inner services took.
       '--log-config',
-      ...SEARCH_ATTRIBUTES.map((name) => `--search-attribute=${name}=Keyword`),
       ...Object.entries(DYNAMIC_CONFIG).map(
         ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,
       ),
@@ -88,7 +88,12 @@ async function prepareNamespace(address: string): Promise<boolean> {
         });
       }
       const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
-      return SEARCH_ATTRIBUTES.every((name) => name in customAttributes);
+      const missing = SEARCH_ATTRIBUTES.filter((name) => !(name in customAttributes));
+      if (missing.length === 0) return true;
+      // Not by the server's own flag, which has no effect on a database that already exists.
+      const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
+      await operatorService.addSearchAttributes({ namespace, searchAttributes });
+      return false;
     });
   } finally {
     await connection.close();
