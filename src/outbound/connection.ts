@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { Client, errors } from 'undici';
+import { Client } from 'undici';
 import type { Exchange } from './exchange.ts';
 
 const IDLE_MS = 15_000;
@@ -30,7 +30,9 @@ export class Connection {
       keepAliveMaxTimeout: IDLE_MS,
       connect: (_, callback) =>
         queueMicrotask(() => {
-          if (handedOver || socket.destroyed) return callback(new errors.SocketError('closed'), null);
+          // Not undici's SocketError, which it would answer by asking again for ever.
+          if (handedOver || socket.destroyed)
+            return callback(new Error('The receiver closed the connection'), null);
           handedOver = true;
           callback(null, socket);
         }),

@@ -4,6 +4,11 @@ import { socketFailure } from './failure.ts';
 import { StatusReader } from './status-reader.ts';
 
 const BODY_CAP = 4_096;
+const MALFORMED = [
+  errors.HTTPParserError,
+  errors.HeadersOverflowError,
+  errors.ResponseContentLengthMismatchError,
+];
 
 export interface Response {
   statusCode: number;
@@ -64,9 +69,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onError(error: Error): void {
-    if (error instanceof errors.HTTPParserError || error instanceof errors.HeadersOverflowError) {
-      this.#statusCode ??= this.statusReader.finalStatus;
-    }
+    if (MALFORMED.some((kind) => error instanceof kind)) this.#statusCode ??= this.statusReader.finalStatus;
     this.interrupt(error instanceof errors.InvalidArgumentError ? error : socketFailure('connection', error));
   }
 
