@@ -1,0 +1,98 @@
+import { CONTENDERS } from '../contenders.ts';
+import { measureThroughput, milliseconds, percentile, type Figures } from '../instrument/measure.ts';
+import { scaled, type Rig } from '../instrument/rig.ts';
+import { drain, openStream, waitForArrivals, type Stream } from '../instrument/stream.ts';
+import { RETRY_SOON, type Case } from './case.ts';
+import { buildHold, deadLetterHeld, measureHoldDrain, measureRelease, replayDeadLetters } from './holds.ts';
+
+const ORDER_SCHEMA = {
+  type: 'object',
+  required: ['currency', 'customer', 'lines'],
+  properties: {
+    currency: { enum: ['EUR', 'USD'] },
+    customer: { type: 'object', properties: { email: { type: 'string', format: 'email' } } },
+    lines: {
+      type: 'array',
+      items: {
+        type: 'object',
+        required: ['sku', 'quantity', 'price'],
+        properties: {
+          sku: { type: 'string', pattern: '^SKU-\\d+$' },
+          quantity: { type: 'integer', minimum: 1 },
+          price: { type: 'number' },
+        },
+      },
+    },
+  },
+};
+
+/** The load of `default-1` or of `grouped-batch`, so that the figure can be set beside theirs. */
+function underUsualLoad(rig: Rig, stream: Stream): Promise<Figures> {
+  const batch = rig.contender === 'grouped' ? 250 : 1;
+  return measureThroughput(rig, stream, { batch, backlog: CONTENDERS[rig.contender].backlog(1) });
+}
+
+/** As in the comparison: grouped Steadyhook may open as many requests as BullMQ. */
+function usualEndpoint({ contender, options }: Rig): object {
+  return contender === 'grouped' ? { max_in_flight: options.concurrency } : {};
+}
+
+/** A few seconds' work for the contender. */
+function holdSize(rig: Rig): number {
+  return scaled(rig, rig.contender === 'grouped' ? 10_000 : 300);
+}
+
+async function bulkReplay(rig: Rig): Promise<Figures> {
+  const stream = await buildHold(rig, holdSize(rig), 1);
+  const endpointId = stream.endpointIds[0]!;
+  await deadLetterHeld(stream, endpointId);
+  return measureRelease(rig, stream, async () => {
+    while ((await replayDeadLetters(stream, endpointId)).remaining > 0);
+  });
+}
+
+async function fanOut(rig: Rig): Promise<Figures> {
+  const stream = await openStream(rig, { endpoints: Math.min(1000, scaled(rig, 1000)) });
+  const times = [];
+  while (times.length < 4) {
+    const arrived = (): Promise<void> => waitForArrivals(stream, stream.accepted * stream.endpoints);
+    times.push(await milliseconds(() => stream.publish(1).then(arrived)));
+  }
+  await drain(stream);
+  return { 'first event ms': times[0]!, 'later events ms': percentile(times.slice(1), 0.5) };
+}
+
+async function manyEndpoints(rig: Rig): Promise<Figures> {
+  const tenants = Array.from({ length: scaled(rig, 10_000) }, (_, tenant) => `customer-${tenant}`);
+  const opening = openStream(rig, { tenants });
+  const createMs = await milliseconds(() => opening);
+  return { 'created/s': (tenants.length / createMs) * 1000, ...(await underUsualLoad(rig, await opening)) };
+}
+
+function wide(name: string, title: string, run: Case['run']): Case {
+  return { name, suite: 'wide', title, contenders: ['default', 'grouped'], run };
+}
+
+export const WIDE: Case[] = [
+  wide('schema', 'Events checked against a schema', async (rig) => {
+    const stream = await openStream(rig, { endpoint: usualEndpoint(rig) });
+    await stream.api.call('PUT', `/event-types/${stream.type}`, { schema: ORDER_SCHEMA });
+    return underUsualLoad(rig, stream);
+  }),
+  wide('slow-receiver', 'A receiver that takes 200 ms', async (rig) =>
+    underUsualLoad(rig, await openStream(rig, { replyAfterMs: 200, endpoint: usualEndpoint(rig) })),
+  ),
+  wide('retries', 'Every first attempt fails, and the retry is due 1 s later', async (rig) => {
+    const stream = await openStream(rig, { behaviour: 'fail-first', endpoint: { policy: RETRY_SOON } });
+    return measureThroughput(rig, stream, { batch: 1, backlog: 80 });
+  }),
+  wide('hold', 'Draining a hold', (rig) => measureHoldDrain(rig, holdSize(rig), 1)),
+  wide('replay', 'Bulk replay of dead letters', bulkReplay),
+  wide('big-events', 'Events of 1 MiB', async (rig) => {
+    // The limit covers the fields around the data too.
+    const stream = await openStream(rig, { eventBytes: 1024 * 1024 - 200 });
+    return measureThroughput(rig, stream, { batch: 1, backlog: 32 });
+  }),
+  wide('fan-out', 'One event to 1,000 endpoints: publish to last receipt', fanOut),
+  wide('many-endpoints', '10,000 endpoints, each of its own tenant', manyEndpoints),
+];

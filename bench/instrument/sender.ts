@@ -1,0 +1,88 @@
+import { spawn, type ChildProcess } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort } from '../free-port.ts';
+import type { Options } from '../options.ts';
+import { API_KEY, connectApi, type Api } from './api.ts';
+import { now } from './ledger.ts';
+import { findEngines, type Processes } from './processes.ts';
+
+/** Long enough for a first start, which downloads the engines. */
+const START_TIMEOUT_MS = 600_000;
+const STOP_TIMEOUT_MS = 60_000;
+
+/** A contender's running process, with its own engines and data. */
+export interface Sender {
+  api: Api;
+  temporalPort: number;
+  processes: Processes;
+  /** From the latest launch until `/readyz` answered 200. */
+  startSeconds: number;
+  /** Starts this command, on the same data, in place of whatever ran before. */
+  launch(command: string[]): Promise<void>;
+  stop(): Promise<void>;
+}
+
+function isRunning(child: ChildProcess): boolean {
+  return child.exitCode === null && child.signalCode === null;
+}
+
+async function end(child: ChildProcess | undefined): Promise<void> {
+  if (!child || !isRunning(child)) return;
+  const timer = setTimeout(() => child.kill('SIGKILL'), STOP_TIMEOUT_MS);
+  child.kill();
+  await once(child, 'exit');
+  clearTimeout(timer);
+}
+
+export async function createSender(options: Options): Promise<Sender> {
+  const dataDir = await mkdtemp(join(tmpdir(), 'steadyhook-bench-'));
+  const [port, temporalPort, mongodbPort] = [await freePort(), await freePort(), await freePort()];
+  const flags = { port, 'data-dir': dataDir, 'temporal-port': temporalPort, 'mongodb-port': mongodbPort };
+  const profiling = options.profile ? ['--cpu-prof', `--cpu-prof-dir=${options.profile}`] : [];
+  let child: ChildProcess | undefined;
+
+  const sender: Sender = {
+    api: connectApi(port),
+    temporalPort,
+    processes: {},
+    startSeconds: NaN,
+    async launch(command) {
+      await end(child);
+      const began = now();
+      const args = Object.entries(flags).flatMap(([name, value]) => [`--${name}`, String(value)]);
+      child = spawn(process.execPath, [...profiling, ...options.nodeFlag, ...command, ...args], {
+        env: senderEnvironment(options),
+        // The standard output is kept for the report.
+        stdio: ['ignore', options.verbose ? process.stderr : 'ignore', 'inherit'],
+      });
+      while (!(await sender.api.isReady())) {
+        if (!isRunning(child) || now() - began > START_TIMEOUT_MS) {
+          throw new Error(`"${command.join(' ')}" did not start. Run with --verbose to see its log.`);
+        }
+        await sleep(25);
+      }
+      sender.startSeconds = (now() - began) / 1000;
+      sender.processes = { node: child.pid!, ...findEngines(child.pid!) };
+    },
+    async stop() {
+      await sender.api.close();
+      await end(child);
+      await rm(dataDir, { recursive: true, force: true });
+    },
+  };
+  return sender;
+}
+
+/** The shell's own settings are left out: they could point the benchmark at a real cluster. */
+function senderEnvironment(options: Options): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL|STEADYHOOK)_/.test(name));
+  return {
+    ...Object.fromEntries(inherited),
+    STEADYHOOK_API_KEY: API_KEY,
+    BENCH_CONCURRENCY: String(options.concurrency),
+  };
+}
