@@ -1,0 +1,62 @@
+import type { Credentials } from './endpoint.ts';
+import { invalid } from './problem.ts';
+import { MASK, type HeaderList } from './reply.ts';
+
+/** Each adds a signature to every request, and receivers limit the size of a header. */
+const MOST_RETIRING_SECRETS = 20;
+
+export function maskUrl(url: string): string {
+  if (!url.includes('@')) return url;
+  const parsed = new URL(url);
+  if (parsed.password === '') return url;
+  parsed.password = MASK;
+  return parsed.href;
+}
+
+/** A masked password stands for the stored one, but is never carried over to another origin. */
+export function unmaskUrl(url: string, stored: string | undefined): string {
+  if (stored !== undefined && url === maskUrl(stored)) return stored;
+  const parsed = URL.parse(url);
+  if (parsed?.password !== MASK) return url;
+  const previous = stored === undefined ? null : new URL(stored);
+  if (!previous?.password || previous.origin !== parsed.origin) {
+    throw invalid('url', `${MASK} is the mask that reads show; give the real password`);
+  }
+  parsed.password = previous.password;
+  return parsed.href;
+}
+
+/** Null removes a header and the mask keeps its stored value. Names match in any case. */
+export function mergeHeaders(stored: HeaderList, change: Record<string, string | null>): HeaderList {
+  const merged = new Map(stored.map((header) => [header[0].toLowerCase(), header]));
+  for (const [name, value] of Object.entries(change)) {
+    const key = name.toLowerCase();
+    if (value === null) merged.delete(key);
+    else if (value !== MASK) merged.set(key, [name, value]);
+    else if (!merged.has(key))
+      throw invalid(`headers.${name}`, `${MASK} is the mask that reads show; give the real value`);
+  }
+  return [...merged.values()];
+}
+
+export function signingSecrets({ secret, retiring }: Credentials, now: number): string[] {
+  return [secret, ...retiring.filter(({ until }) => until > now).map((old) => old.secret)];
+}
+
+export function rotateSecret(
+  credentials: Credentials,
+  secret: string,
+  overlapMs: number,
+  now: number,
+): Credentials {
+  const retiring = [{ secret: credentials.secret, until: now + overlapMs }, ...credentials.retiring].filter(
+    ({ until }) => until > now,
+  );
+  if (retiring.length > MOST_RETIRING_SECRETS) {
+    throw invalid(
+      'overlap_seconds',
+      `${MOST_RETIRING_SECRETS} old secrets still sign; use 0 or let one expire`,
+    );
+  }
+  return { ...credentials, secret, retiring };
+}

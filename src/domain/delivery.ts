@@ -1,0 +1,147 @@
+import type { EndpointOutline } from './endpoint.ts';
+import type { WebhookEvent } from './event.ts';
+import { idBoundary, newId } from './ids.ts';
+import { resolvePolicy, type Policy } from './policy.ts';
+import type { AttemptError, HeaderList } from './reply.ts';
+import { stepDelayMs, type DeadLetterReason } from './schedule.ts';
+import { DAY, HOUR, SECOND } from './time.ts';
+
+export const UNFINISHED_STATUSES = ['pending', 'retrying'] as const;
+export const SETTLED_STATUSES = ['succeeded', 'dead_letter', 'cancelled'] as const;
+export const STORED_STATUSES = [...UNFINISHED_STATUSES, ...SETTLED_STATUSES] as const;
+
+/** `held` is never stored: it is a waiting delivery whose endpoint is paused. */
+export type StoredStatus = (typeof STORED_STATUSES)[number];
+export type DeliveryStatus = StoredStatus | 'held';
+
+/** How long past its due time a delivery may stay with a workflow before the sweeper looks into it. */
+export const LEASE_MS = 30 * SECOND;
+export const LONGEST_HOLD_MS = 72 * HOUR;
+
+export interface Attempt {
+  number: number;
+  at: Date;
+  durationMs: number;
+  statusCode: number | null;
+  error: AttemptError | null;
+  responseBody: string | null;
+  replay: boolean;
+  url: string;
+  requestHeaders: HeaderList;
+  /** With `at`, this is enough to rebuild the body that was signed. */
+  envelopeId: Policy['envelope_id'];
+}
+
+/** An unfinished delivery is either waiting (it has a `queue`) or claimed (it has an `owner`). */
+export interface Delivery {
+  _id: string;
+  eventId: string;
+  eventType: string;
+  endpointId: string;
+  tenant: string;
+  reference?: string;
+  test?: boolean;
+  /** Roughly the event's bytes, to bound work that copies events. */
+  size: number;
+  status: StoredStatus;
+  attemptCount: number;
+  attempts: Attempt[];
+  lastFailure?: string;
+
+  /** When this run through the schedule began, the step it has reached, and when that step is due. */
+  startedAt: Date;
+  step: number;
+  dueAt: Date;
+  /** When this run began if it is a replay, else 0. */
+  replayedAt: number;
+
+  /** The endpoint's id while the delivery waits for the dispatcher. */
+  queue?: string;
+  rank: string;
+  queuedAt?: Date;
+
+  /** The fence: only the holder of this token may send. Replacing or removing it supersedes a workflow. */
+  owner?: string;
+  leaseUntil?: Date;
+  workflowId?: string;
+  /** It was taken from a workflow, which may still need closing. */
+  superseded?: true;
+  /** The last Temporal reset that took it over, so that one reset replays it once. */
+  resetRunId?: string;
+
+  settledAt?: Date;
+  deadLetterReason?: DeadLetterReason;
+  replayedFromId?: string;
+  replacedById?: string;
+  /** Whether `replacedById` is set, in a form that an index can sort behind. */
+  replaced: boolean;
+}
+
+export function isUnfinished({ status }: Pick<Delivery, 'status'>): boolean {
+  return status === 'pending' || status === 'retrying';
+}
+
+/**
+ * Ranks order an endpoint's queue. A published delivery's rank is its id; replays sort before all of
+ * those, and a single replay, for which someone may be waiting, before bulk ones.
+ */
+export function replayRank(size: 'single' | 'bulk'): string {
+  return `${size === 'single' ? 'a' : 'b'}${newId('dlv')}`;
+}
+
+/** Ranks below this are replays or a released hold. Fresh events take turns with them. */
+export function firstFreshRank(endpoint: EndpointOutline): string {
+  return idBoundary('dlv', endpoint.resumedAt?.getTime() ?? 0);
+}
+
+export type NewRun = Required<Pick<Delivery, 'startedAt' | 'step' | 'dueAt' | 'replayedAt'>>;
+
+export function newRun(endpoint: EndpointOutline, now: Date, replay: boolean): NewRun {
+  const delayMs = stepDelayMs(resolvePolicy(endpoint.policy), 0);
+  return {
+    startedAt: now,
+    step: 0,
+    dueAt: new Date(now.getTime() + delayMs),
+    replayedAt: replay ? now.getTime() : 0,
+  };
+}
+
+export function newDelivery(
+  event: WebhookEvent,
+  endpoint: EndpointOutline,
+  now: Date,
+  replay = false,
+): Delivery {
+  const _id = newId('dlv');
+  return {
+    _id,
+    eventId: event._id,
+    eventType: event.type,
+    endpointId: endpoint._id,
+    tenant: event.tenant,
+    reference: event.reference,
+    size: event.data.length,
+    status: 'pending',
+    attemptCount: 0,
+    attempts: [],
+    ...newRun(endpoint, now, replay),
+    queue: endpoint._id,
+    rank: _id,
+    queuedAt: now,
+    replaced: false,
+  };
+}
+
+/** Makes an event's delivery to each endpoint, and lists them on the event. */
+export function fanOut(event: WebhookEvent, endpoints: EndpointOutline[]): Delivery[] {
+  const now = new Date();
+  const deliveries = endpoints.map((endpoint) => newDelivery(event, endpoint, now));
+  event.deliveries = deliveries.map(({ _id, endpointId }) => ({ id: _id, endpointId }));
+  return deliveries;
+}
+
+/** The time before which a settled delivery is no longer kept; 0 if it is kept for good. */
+export function retentionCutoff(policy: Policy, status: StoredStatus, now: number): number {
+  if (policy.retention_days === null) return 0;
+  return Math.max(0, now - policy.retention_days * DAY * (status === 'dead_letter' ? 3 : 1));
+}

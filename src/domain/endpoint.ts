@@ -1,0 +1,84 @@
+import { resolvePolicy, type PolicyChoice } from './policy.ts';
+import { Problem } from './problem.ts';
+import type { HeaderList } from './reply.ts';
+import { pauseCause, type PauseCause, type Streak } from './streak.ts';
+
+export const DEFAULT_MAX_IN_FLIGHT = 32;
+
+/** A deleted endpoint stays, unseen by the API, until its history is purged. */
+export type EndpointStatus = 'active' | 'paused' | 'disabled' | 'deleted';
+
+/** Everything about an endpoint that is encrypted at rest. */
+export interface Credentials {
+  url: string;
+  headers: HeaderList;
+  secret: string;
+  /** Rotated-out secrets, each signing until its own time. */
+  retiring: { secret: string; until: number }[];
+}
+
+/** What its owner chooses. */
+export interface EndpointSettings {
+  description: string | null;
+  livemode: boolean;
+  subscribedEvents: string[];
+  policy: PolicyChoice;
+  maxInFlight: number;
+  rateLimit: number | null;
+  credentials: Credentials;
+}
+
+/** Work on an endpoint's deliveries that is too big for one API call. Nothing is sent until it is done. */
+export interface Cleanup {
+  requestedAt: Date;
+  cancelBefore?: Date;
+  expireBefore?: Date;
+}
+
+export interface Endpoint extends EndpointSettings {
+  _id: string;
+  tenant: string;
+  settingsVersion: number;
+  status: EndpointStatus;
+  statusVersion: number;
+  pause: { at: Date; cause: PauseCause; reason: string } | null;
+  resumedAt?: Date;
+  cleanup?: Cleanup;
+  streak: Streak;
+  /** It answered 410 under `pause_on_410` and has not been resumed since. */
+  gone?: boolean;
+  /** A 429's Retry-After holds back every delivery until then. */
+  backoffUntil?: number;
+  lastDeadLetterAt?: number;
+  deadLetterNoticeAt?: number;
+  /** Counts the changes that its entity workflow must hear of. */
+  revision: number;
+  /** When the entity should next be nudged, and when it last was. */
+  nudgeAt?: Date;
+  nudgedAt?: Date;
+  idempotency?: { key: string; fingerprint: string };
+}
+
+/** An endpoint read without the cost of decrypting it. */
+export type EndpointOutline = Omit<Endpoint, 'credentials'>;
+
+/** Whether an attempt may go now. It also waits while the entity owes a decision, so a pause is exact. */
+export function mayGo(endpoint: EndpointOutline, now: number): boolean {
+  const { status, cleanup, backoffUntil = 0, streak, gone = false } = endpoint;
+  if (status !== 'active' || cleanup || backoffUntil > now) return false;
+  return (
+    (streak.failures === 0 && !gone) || pauseCause(streak, gone, resolvePolicy(endpoint.policy)) === null
+  );
+}
+
+export function assertActive({ _id, status }: EndpointOutline): void {
+  const fix = `POST /api/v1/webhooks/${_id}/resume first.`;
+  if (status === 'paused') throw new Problem('ENDPOINT_PAUSED', `The endpoint is paused. ${fix}`);
+  if (status !== 'active') throw new Problem('ENDPOINT_DISABLED', `The endpoint is disabled. ${fix}`);
+}
+
+/** Every subscription that takes events of `type`: for `a.b` they are `*`, `a.*` and `a.b`. */
+export function subscriptionsTo(type: string): string[] {
+  const prefixes = [...type.matchAll(/\./g)].map((dot) => `${type.slice(0, dot.index)}.*`);
+  return ['*', ...prefixes, type];
+}

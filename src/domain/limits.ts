@@ -1,0 +1,17 @@
+export const MIB = 1024 * 1024;
+
+export const LIMITS = {
+  eventBytes: MIB,
+  eventDepth: 128,
+  batchEvents: 1000,
+  batchBytes: 16 * MIB,
+  attachmentBytes: 25 * MIB,
+  attachmentsPerEvent: 100,
+  scheduleSteps: 50,
+  endpointsPerTenant: 1000,
+  pageRows: 500,
+  bulkReplayRows: 500,
+  eventsPerWorkflow: 1000,
+  /** Keeps a delivery that is replayed without end inside MongoDB's document size. */
+  attemptsKept: 200,
+} as const;

@@ -1,0 +1,50 @@
+export interface BatchLimit<In> {
+  max: number;
+  weigh: (input: In) => number;
+}
+
+interface Call<In, Out> {
+  input: In;
+  resolve: (output: Out) => void;
+  reject: (error: unknown) => void;
+}
+
+/**
+ * Turns single calls into batches: whatever gathered while one batch was in flight forms the next, and
+ * nothing waits for a batch to fill. A batch always begins after the calls in it were made, so a batched
+ * read is as fresh as a single one. `run` returns one output for each input, or nothing.
+ */
+export function createBatcher<In, Out = void>(
+  run: (inputs: In[]) => Promise<Out[] | void>,
+  limit: BatchLimit<In> = { max: 2000, weigh: () => 1 },
+): (input: In) => Promise<Out> {
+  const gathered: Call<In, Out>[] = [];
+  let draining = false;
+
+  function nextBatch(): Call<In, Out>[] {
+    let weight = 0;
+    const firstOver = gathered.findIndex(({ input }) => (weight += limit.weigh(input)) > limit.max);
+    return gathered.splice(0, firstOver === -1 ? gathered.length : Math.max(1, firstOver));
+  }
+
+  async function drain(): Promise<void> {
+    while (gathered.length > 0) {
+      const calls = nextBatch();
+      try {
+        const outputs = await run(calls.map((call) => call.input));
+        calls.forEach((call, index) => call.resolve(outputs?.[index] as Out));
+      } catch (error) {
+        for (const call of calls) call.reject(error);
+      }
+    }
+    draining = false;
+  }
+
+  return (input) =>
+    new Promise((resolve, reject) => {
+      gathered.push({ input, resolve, reject });
+      if (draining) return;
+      draining = true;
+      setImmediate(() => void drain());
+    });
+}
