@@ -1,0 +1,97 @@
+import type { AttemptRecord } from '../domain/attempt-record.ts';
+import { LEASE_MS, UNFINISHED_STATUSES, type Delivery } from '../domain/delivery.ts';
+import { LIMITS } from '../domain/limits.ts';
+import { failureSummary } from '../domain/schedule.ts';
+import { deliveryWorkflowId } from '../domain/workflow-ids.ts';
+import type { Collections } from './collections.ts';
+import { superseding, toSettled, toWaiting, type DeliveryUpdate } from './delivery-updates.ts';
+import { createLoader } from './queries.ts';
+
+const PROGRESS = {
+  owner: 1,
+  workflowId: 1,
+  status: 1,
+  step: 1,
+  dueAt: 1,
+  attemptCount: 1,
+  replayedAt: 1,
+  test: 1,
+  tenant: 1,
+  eventType: 1,
+  lastFailure: 1,
+  deadLetterReason: 1,
+} as const;
+
+/** As much of a delivery as an attempt needs. */
+export type Progress = Pick<Delivery, '_id' | keyof typeof PROGRESS>;
+
+export interface AttemptStore {
+  progress(deliveryId: string): Promise<Progress | undefined>;
+  /** Safe to repeat. An attempt whose owner was superseded is still recorded, and its success wins. */
+  record(records: AttemptRecord[]): Promise<void>;
+  /** Cancels a delivery for the workflow that owns it. */
+  cancel(deliveryId: string, owner: string): Promise<void>;
+}
+
+function logged({ attempt }: AttemptRecord): DeliveryUpdate {
+  return {
+    $push: { attempts: { $each: [attempt], $slice: -LIMITS.attemptsKept } },
+    $inc: { attemptCount: 1 },
+  };
+}
+
+function moved({ deliveryId, endpointId, step, attempt, outcome }: AttemptRecord): DeliveryUpdate {
+  if (outcome.kind === 'succeeded') return toSettled('succeeded');
+  const failed = { status: 'retrying', lastFailure: failureSummary(attempt) } as const;
+  if (outcome.kind === 'wait') {
+    const waiting = toWaiting(endpointId);
+    return { ...waiting, $set: { ...waiting.$set, ...failed } };
+  }
+  // The owner stays: it passes to the delivery's own workflow, which also reports a dead letter.
+  const handedOn = { ...failed, step: step + 1, workflowId: deliveryWorkflowId(deliveryId) };
+  if (outcome.kind === 'retry') {
+    const $set = {
+      ...handedOn,
+      dueAt: new Date(outcome.dueAt),
+      leaseUntil: new Date(outcome.dueAt + LEASE_MS),
+    };
+    return { $set, $unset: { queuedAt: 1 } };
+  }
+  return {
+    $set: { ...handedOn, ...toSettled('dead_letter', outcome.reason).$set },
+    $unset: { leaseUntil: 1, queuedAt: 1 },
+  };
+}
+
+export function createAttemptStore({ deliveries }: Collections): AttemptStore {
+  async function recordLate(records: AttemptRecord[]): Promise<void> {
+    const updates = records.map((record) => {
+      const { at, number, error } = record.attempt;
+      const filter = { _id: record.deliveryId, attempts: { $not: { $elemMatch: { at, number } } } };
+      const won = superseding(toSettled('succeeded'));
+      const move = error === null && { ...won, $unset: { ...won.$unset, deadLetterReason: 1 as const } };
+      return { updateOne: { filter, update: { ...logged(record), ...move } } };
+    });
+    await deliveries.bulkWrite(updates, { ordered: false });
+  }
+
+  return {
+    progress: createLoader(deliveries, { projection: PROGRESS }),
+    async record(records) {
+      const updates = records.map((record) => ({
+        updateOne: {
+          filter: { _id: record.deliveryId, owner: record.owner, step: record.step },
+          update: { ...logged(record), ...moved(record) },
+        },
+      }));
+      const { matchedCount } = await deliveries.bulkWrite(updates, { ordered: false });
+      if (matchedCount < records.length) await recordLate(records);
+    },
+    async cancel(_id, owner) {
+      await deliveries.updateOne(
+        { _id, owner, status: { $in: UNFINISHED_STATUSES } },
+        toSettled('cancelled'),
+      );
+    },
+  };
+}

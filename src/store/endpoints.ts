@@ -1,0 +1,132 @@
+import { subscriptionsTo, type Credentials, type Endpoint } from '../domain/endpoint.ts';
+import type { EndpointOutline, EndpointSettings, EndpointStatus } from '../domain/endpoint.ts';
+import type { EventDraft } from '../domain/event.ts';
+import type { Scope } from '../domain/tenant.ts';
+import { createBriefCache, type BriefCache } from '../support/brief-cache.ts';
+import { groupBy } from '../support/group-by.ts';
+import type { Cipher } from './cipher.ts';
+import type { Collections, EndpointRow } from './collections.ts';
+import { isDuplicateKey, UNJOURNALED } from './connection.ts';
+import { createLoader, findPage, within, type Page, type PageRequest } from './queries.ts';
+
+export type SettingsUpdate = Partial<EndpointSettings> & { credentials: Credentials };
+
+export interface EndpointStore {
+  /** For attempts, and deleted endpoints too. Every change made through the API outwaits it. */
+  cache: BriefCache<Endpoint | undefined>;
+  /** False if the tenant already has an endpoint with its idempotency key. */
+  insert(endpoint: Endpoint): Promise<boolean>;
+  get(scope: Scope, id: string): Promise<Endpoint | null>;
+  withIdempotencyKey(tenant: string, key: string): Promise<Endpoint | null>;
+  list(scope: Scope, status: EndpointStatus | undefined, page: PageRequest): Promise<Page<Endpoint>>;
+  count(tenant: string): Promise<number>;
+  /** False if the settings have changed since `endpoint` was read. */
+  saveSettings(endpoint: Endpoint, settings: SettingsUpdate): Promise<boolean>;
+  outlines(ids: string[]): Promise<EndpointOutline[]>;
+  all(): AsyncIterable<EndpointOutline>;
+  /** Reads the endpoints that these events may go to, and returns a function that picks each event's. */
+  subscribers(events: EventDraft[]): Promise<(event: EventDraft) => EndpointOutline[]>;
+  /**
+   * Books the endpoint's next free moment under its rate limit, by MongoDB's clock, and returns the wait
+   * until then. A wait above `patienceMs` books nothing.
+   */
+  bookRate(id: string, intervalMs: number, patienceMs: number): Promise<number>;
+}
+
+const LIVE = { status: { $ne: 'deleted' } } as const;
+export const OUTLINE = { projection: { sealed: 0 } } as const;
+
+export function createEndpointStore({ endpoints }: Collections, cipher: Cipher): EndpointStore {
+  const seal = (id: string, credentials: Credentials): string => cipher.seal(JSON.stringify(credentials), id);
+  const open = ({ sealed, ...outline }: EndpointRow): Endpoint => ({
+    ...outline,
+    credentials: JSON.parse(cipher.open(sealed, outline._id)) as Credentials,
+  });
+  const load = createLoader(endpoints);
+  const cache = createBriefCache(50, async (id) => {
+    const row = await load(id);
+    return row && open(row);
+  });
+
+  return {
+    cache,
+    async insert({ credentials, ...outline }) {
+      try {
+        await endpoints.insertOne({ ...outline, sealed: seal(outline._id, credentials) });
+        return true;
+      } catch (error) {
+        if (isDuplicateKey(error)) return false;
+        throw error;
+      }
+    },
+    async get(scope, _id) {
+      const row = await endpoints.findOne({ _id, ...within(scope), ...LIVE });
+      return row && open(row);
+    },
+    async withIdempotencyKey(tenant, key) {
+      const row = await endpoints.findOne({ 'idempotency.key': key, tenant });
+      return row && open(row);
+    },
+    async list(scope, status, request) {
+      const page = await findPage(endpoints, { ...within(scope), ...(status ? { status } : LIVE) }, request);
+      return { ...page, rows: page.rows.map(open) };
+    },
+    count: (tenant) =>
+      endpoints.countDocuments({ status: { $in: ['active', 'paused', 'disabled'] }, tenant }),
+
+    async saveSettings({ _id, settingsVersion, rateLimit }, { credentials, ...settings }) {
+      const { matchedCount } = await endpoints.updateOne(
+        { _id, settingsVersion, ...LIVE },
+        {
+          $set: { ...settings, sealed: seal(_id, credentials), nudgeAt: new Date() },
+          $inc: { settingsVersion: 1, revision: 1 },
+          ...('rateLimit' in settings && settings.rateLimit !== rateLimit && { $unset: { rate: 1 } }),
+        },
+      );
+      await cache.outwait();
+      return matchedCount > 0;
+    },
+
+    outlines: (ids) =>
+      endpoints.find({ _id: { $in: ids } }, { ...OUTLINE, batchSize: ids.length + 1 }).toArray(),
+    all: () => endpoints.find(LIVE, OUTLINE),
+
+    async subscribers(events) {
+      const types = new Map(
+        [...new Set(events.map(({ type }) => type))].map((type) => [type, subscriptionsTo(type)]),
+      );
+      const found = await endpoints
+        .find(
+          {
+            tenant: { $in: [...new Set(events.map(({ tenant }) => tenant))] },
+            subscribedEvents: { $in: [...new Set([...types.values()].flat())] },
+            status: { $in: ['active', 'paused'] },
+          },
+          { ...OUTLINE, hint: { tenant: 1, subscribedEvents: 1 }, batchSize: 10_000 },
+        )
+        .toArray();
+      const byTenant = groupBy(found, ({ tenant }) => tenant);
+      return ({ tenant, type, livemode }) => {
+        const subscriptions = types.get(type) ?? [];
+        return (byTenant.get(tenant) ?? []).filter(
+          (endpoint) =>
+            endpoint.livemode === livemode &&
+            subscriptions.some((name) => endpoint.subscribedEvents.includes(name)),
+        );
+      };
+    },
+
+    async bookRate(_id, intervalMs, patienceMs) {
+      const now = { $toDouble: '$$NOW' };
+      const freeAt = { $max: ['$rate.nextAt', now] };
+      const waitMs = { $subtract: [freeAt, now] };
+      const nextAt = { $add: [freeAt, { $cond: [{ $lte: [waitMs, patienceMs] }, intervalMs, 0] }] };
+      const row = await endpoints.findOneAndUpdate({ _id }, [{ $set: { rate: { nextAt, waitMs } } }], {
+        returnDocument: 'after',
+        projection: { rate: 1 },
+        ...UNJOURNALED,
+      });
+      return row?.rate?.waitMs ?? 0;
+    },
+  };
+}

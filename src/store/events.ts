@@ -1,0 +1,108 @@
+import { LRUCache } from 'lru-cache';
+import { deliveryIdsOf, type EventDraft, type WebhookEvent } from '../domain/event.ts';
+import { idBoundary } from '../domain/ids.ts';
+import { MIB } from '../domain/limits.ts';
+import type { Scope } from '../domain/tenant.ts';
+import type { Collections } from './collections.ts';
+import type { Transaction } from './connection.ts';
+import { createdIn, createLoader, findIds, findPage, within } from './queries.ts';
+import type { Page, PageRequest, TimeRange } from './queries.ts';
+
+export interface EventFilter extends TimeRange {
+  type?: string;
+  reference?: string;
+}
+
+export interface EventStore {
+  insert(events: WebhookEvent[], session: Transaction): Promise<void>;
+  get(scope: Scope, id: string): Promise<WebhookEvent | null>;
+  getMany(ids: string[], session: Transaction): Promise<WebhookEvent[]>;
+  list(scope: Scope, filter: EventFilter, page: PageRequest): Promise<Page<WebhookEvent>>;
+  /** The stored events that hold these drafts' idempotency keys. */
+  withKeysOf(drafts: EventDraft[]): Promise<WebhookEvent[]>;
+  /** For sending. What is sent of an event never changes, so this may come from memory. */
+  load(id: string): Promise<WebhookEvent | undefined>;
+  remember(events: WebhookEvent[]): void;
+  addReplayDeliveries(deliveries: { _id: string; eventId: string }[], session: Transaction): Promise<void>;
+  /** Removes a batch of events that are older than `before` and have no deliveries left. Returns where to go on. */
+  removeUnused(before: number, afterId: string): Promise<string | null>;
+}
+
+/** A page stops short at this size, so that 500 events of 1 MiB are never in memory together. */
+const PAGE_BYTES = 16 * MIB;
+const REMOVAL_BATCH = 200;
+
+export function createEventStore({ events, deliveries, attachments }: Collections): EventStore {
+  const loadStored = createLoader(events);
+  const recent = new LRUCache<string, WebhookEvent>({
+    maxSize: 32 * MIB,
+    sizeCalculation: (event) => 500 + event.data.length + 150 * event.deliveries.length,
+  });
+
+  return {
+    async insert(rows, session) {
+      if (rows.length > 0) await events.insertMany(rows, { session });
+    },
+    get: (scope, _id) => events.findOne({ _id, ...within(scope) }),
+    getMany: async (ids, session) =>
+      ids.length === 0 ? [] : events.find({ _id: { $in: ids } }, { session }).toArray(),
+
+    async list(scope, { type, reference, ...range }, page) {
+      const filter = { ...within(scope), type, reference, ...createdIn('evt', range) };
+      const sizes = await findPage(events, filter, page, { projection: { size: { $bsonSize: '$$ROOT' } } });
+      let bytes = 0;
+      const ids = (sizes.rows as unknown as { _id: string; size: number }[])
+        .filter(({ size }) => (bytes += size) - size < PAGE_BYTES)
+        .map(({ _id }) => _id);
+      const rows = await events.find({ _id: { $in: ids } }, { sort: { _id: -1 } }).toArray();
+      return { rows, nextCursor: ids.length < sizes.rows.length ? (ids.at(-1) ?? null) : sizes.nextCursor };
+    },
+
+    async withKeysOf(drafts) {
+      const keys = drafts.flatMap(({ idempotencyKey }) => idempotencyKey ?? []);
+      if (keys.length === 0) return [];
+      const tenants = [...new Set(drafts.map(({ tenant }) => tenant))];
+      return events
+        .find({ idempotencyKey: { $in: keys }, tenant: { $in: tenants } })
+        .hint({ idempotencyKey: 1, tenant: 1, livemode: 1 })
+        .toArray();
+    },
+
+    async load(id) {
+      const remembered = recent.get(id);
+      if (remembered) return remembered;
+      const event = await loadStored(id);
+      if (event && event.deliveries.length > 1) recent.set(id, event);
+      return event;
+    },
+    remember(rows) {
+      for (const event of rows) recent.set(event._id, event);
+    },
+
+    async addReplayDeliveries(added, session) {
+      if (added.length === 0) return;
+      const updates = added.map(({ _id, eventId }) => ({
+        updateOne: { filter: { _id: eventId }, update: { $push: { replayDeliveryIds: _id } } },
+      }));
+      await events.bulkWrite(updates, { session });
+    },
+
+    async removeUnused(before, afterId) {
+      const old = await events
+        .find({ _id: { $gt: afterId, $lt: idBoundary('evt', before) } })
+        .project<WebhookEvent>({ deliveries: 1, replayDeliveryIds: 1, attachments: 1 })
+        .sort({ _id: 1 })
+        .limit(REMOVAL_BATCH)
+        .toArray();
+      if (old.length === 0) return null;
+      const deliveryIds = old.flatMap(deliveryIdsOf);
+      const kept = new Set(await findIds(deliveries, { _id: { $in: deliveryIds } }, deliveryIds.length));
+      const unused = old.filter((event) => !deliveryIdsOf(event).some((id) => kept.has(id)));
+      await events.deleteMany({ _id: { $in: unused.map(({ _id }) => _id) } });
+      const files = unused.flatMap((event) => event.attachments ?? []).map(({ id }) => id);
+      if (files.length > 0)
+        await attachments.updateMany({ _id: { $in: files } }, { $set: { checkAt: new Date() } });
+      return old.at(-1)?._id ?? null;
+    },
+  };
+}

@@ -1,0 +1,83 @@
+import { hostAndPort } from '../support/address.ts';
+import { createApiKeyStore, type ApiKeyStore } from './api-keys.ts';
+import { createAttachmentStore, type AttachmentStore } from './attachments.ts';
+import { createCipher, type Cipher } from './cipher.ts';
+import { createCleanupStore, type CleanupStore } from './cleanup.ts';
+import { createIndexes, openCollections } from './collections.ts';
+import { connect, transact, type Transaction } from './connection.ts';
+import { createAttemptStore, type AttemptStore } from './delivery-attempts.ts';
+import { createDeliveryLists, type DeliveryLists } from './delivery-lists.ts';
+import { createDeliveryQueue, type DeliveryQueue } from './delivery-queue.ts';
+import { createReplayStore, type ReplayStore } from './delivery-replays.ts';
+import { createEndpointStatusStore, type EndpointStatusStore } from './endpoint-status.ts';
+import { createTallyStore, type TallyStore } from './endpoint-tally.ts';
+import { createEndpointStore, type EndpointStore } from './endpoints.ts';
+import { createEventTypeStore, type EventTypeStore } from './event-types.ts';
+import { createEventStore, type EventStore } from './events.ts';
+import { createNotificationStore, type NotificationStore } from './notifications.ts';
+import { createQuotaStore, type QuotaStore } from './quotas.ts';
+import { createRollupStore, type RollupStore } from './rollups.ts';
+import { openSettings, type SettingsStore } from './settings.ts';
+
+export interface Store {
+  events: EventStore;
+  eventTypes: EventTypeStore;
+  attachments: AttachmentStore;
+  endpoints: EndpointStore;
+  endpointStatus: EndpointStatusStore;
+  tally: TallyStore;
+  queue: DeliveryQueue;
+  attempts: AttemptStore;
+  replays: ReplayStore;
+  deliveries: DeliveryLists;
+  cleanup: CleanupStore;
+  rollups: RollupStore;
+  notifications: NotificationStore;
+  apiKeys: ApiKeyStore;
+  quotas: QuotaStore;
+  settings: SettingsStore;
+  cipher: Cipher;
+  transact<Result>(work: (session: Transaction) => Promise<Result>): Promise<Result>;
+  /** Where MongoDB listens, so that no delivery is ever sent there. */
+  servers: { host: string; port: number }[];
+  ping(): Promise<unknown>;
+  close(): Promise<void>;
+}
+
+export async function openStore(url: string, encryptionKey: string): Promise<Store> {
+  const db = await connect(url);
+  try {
+    const cipher = createCipher(encryptionKey);
+    const collections = openCollections(db);
+    const settings = await openSettings(collections, cipher);
+    await createIndexes(db);
+    const members = ((await db.command({ hello: 1 })).hosts ?? []) as string[];
+    const addresses = [...members, ...db.client.options.hosts.filter(({ host }) => host).map(String)];
+    return {
+      events: createEventStore(collections),
+      eventTypes: createEventTypeStore(collections),
+      attachments: createAttachmentStore(db, collections),
+      endpoints: createEndpointStore(collections, cipher),
+      endpointStatus: createEndpointStatusStore(collections),
+      tally: createTallyStore(collections),
+      queue: createDeliveryQueue(collections),
+      attempts: createAttemptStore(collections),
+      replays: createReplayStore(collections),
+      deliveries: createDeliveryLists(collections),
+      cleanup: createCleanupStore(collections),
+      rollups: createRollupStore(collections),
+      notifications: createNotificationStore(collections),
+      apiKeys: createApiKeyStore(collections),
+      quotas: createQuotaStore(collections),
+      settings,
+      cipher,
+      transact: (work) => transact(db, work),
+      servers: addresses.map((address) => hostAndPort(`mongodb://${address}`)),
+      ping: () => db.command({ ping: 1 }),
+      close: () => db.client.close(),
+    };
+  } catch (error) {
+    await db.client.close();
+    throw error;
+  }
+}

@@ -1,0 +1,81 @@
+import type { Collection, Filter, FindOptions } from 'mongodb';
+import { idBoundary, type IdPrefix } from '../domain/ids.ts';
+import type { Scope } from '../domain/tenant.ts';
+import { createBatcher } from '../support/batcher.ts';
+
+export interface PageRequest {
+  limit: number;
+  cursor?: string;
+}
+
+export interface TimeRange {
+  since?: Date;
+  until?: Date;
+}
+
+export interface Page<Row> {
+  rows: Row[];
+  nextCursor: string | null;
+}
+
+export function within(scope: Scope): { tenant?: string } {
+  return scope === null ? {} : { tenant: scope };
+}
+
+/** Ids made from `since` up to and including `until`. */
+export function createdIn(
+  prefix: IdPrefix,
+  { since, until }: TimeRange,
+): { _id: { $gte: string; $lt?: string } } {
+  return {
+    _id: {
+      $gte: idBoundary(prefix, since?.getTime() ?? 0),
+      $lt: until && idBoundary(prefix, until.getTime() + 1),
+    },
+  };
+}
+
+/** Newest first. The cursor is the last row's id, so paging neither skips nor repeats. */
+export async function findPage<Row extends { _id: string }>(
+  collection: Collection<Row>,
+  filter: Filter<Row>,
+  { limit, cursor }: PageRequest,
+  options: FindOptions = {},
+): Promise<Page<Row>> {
+  const query = cursor ? { $and: [filter, { _id: { $lt: cursor } }] } : filter;
+  const found = await collection
+    .find<Row>(query as Filter<Row>, {
+      ...options,
+      sort: { _id: -1 },
+      limit: limit + 1,
+      batchSize: limit + 2,
+    })
+    .toArray();
+  const rows = found.slice(0, limit);
+  return { rows, nextCursor: found.length > limit ? (rows.at(-1)?._id ?? null) : null };
+}
+
+/** Reads rows by id, sharing one query between the calls made at about the same time. */
+export function createLoader<Row extends { _id: string }>(
+  collection: Collection<Row>,
+  options: FindOptions = {},
+): (id: string) => Promise<Row | undefined> {
+  return createBatcher(async (ids: string[]) => {
+    const filter = { _id: { $in: [...new Set(ids)] } } as Filter<Row>;
+    const rows = await collection.find<Row>(filter, { ...options, batchSize: ids.length + 1 }).toArray();
+    const byId = new Map(rows.map((row) => [row._id, row]));
+    return ids.map((id) => byId.get(id));
+  });
+}
+
+/** The ids of up to `limit` matching rows, for changing a large set in bounded batches. */
+export async function findIds<Row extends { _id: string }>(
+  collection: Collection<Row>,
+  filter: Filter<Row>,
+  limit: number,
+): Promise<string[]> {
+  const rows = await collection
+    .find<Row>(filter, { projection: { _id: 1 }, limit, batchSize: limit + 1 })
+    .toArray();
+  return rows.map((row) => row._id);
+}

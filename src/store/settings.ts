@@ -1,0 +1,54 @@
+import { randomBytes } from 'node:crypto';
+import { createBriefCache } from '../support/brief-cache.ts';
+import { StartupError } from '../support/startup-error.ts';
+import type { Cipher } from './cipher.ts';
+import type { Collections, InstallationRow } from './collections.ts';
+
+const FORMAT_VERSION = 1;
+const INSTALLATION = { _id: 'installation' } as const;
+
+export interface SettingsStore {
+  installationName: string;
+  /** The platform-wide switch. */
+  deliveryEnabled(): Promise<boolean>;
+  setDeliveryEnabled(enabled: boolean): Promise<void>;
+}
+
+/** Refuses data that this program cannot read, before anything is written to it. */
+export async function openSettings({ settings }: Collections, cipher: Cipher): Promise<SettingsStore> {
+  const keyDigest = cipher.digest('encryption key check');
+  const fresh = {
+    name: randomBytes(6).toString('hex'),
+    formatVersion: FORMAT_VERSION,
+    keyDigest,
+    deliveryEnabled: true,
+  };
+  const installation = (await settings.findOneAndUpdate(
+    INSTALLATION,
+    { $setOnInsert: fresh },
+    { upsert: true, returnDocument: 'after' },
+  )) as InstallationRow;
+  if (installation.formatVersion > FORMAT_VERSION) {
+    throw new StartupError(
+      `This data is in format ${installation.formatVersion}, and this Steadyhook reads up to format ${FORMAT_VERSION}. Upgrade Steadyhook.`,
+    );
+  }
+  if (installation.keyDigest !== keyDigest) {
+    throw new StartupError(
+      'This data was encrypted with another key. Set STEADYHOOK_ENCRYPTION_KEY to the original one.',
+    );
+  }
+
+  const enabled = createBriefCache(
+    250,
+    async () => (await settings.findOne(INSTALLATION))?.deliveryEnabled ?? true,
+  );
+  return {
+    installationName: installation.name,
+    deliveryEnabled: () => enabled.get(''),
+    async setDeliveryEnabled(deliveryEnabled) {
+      await settings.updateOne(INSTALLATION, { $set: { deliveryEnabled } });
+      await enabled.outwait();
+    },
+  };
+}
