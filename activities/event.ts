@@ -1,0 +1,43 @@
+import pLimit from 'p-limit';
+import type { Courier } from '../src/dispatch/courier.ts';
+import type { Reservations } from '../src/dispatch/reservations.ts';
+import type { Workflows } from '../src/dispatch/workflows.ts';
+import type { Claim, EventInput } from '../src/domain/workflow-contract.ts';
+
+export interface EventActivities {
+  sendFirstAttempts(input: EventInput): Promise<void>;
+}
+
+/** When thousands of first attempts fail together, their workflows must not swamp Temporal. */
+const CONCURRENT_HANDOVERS = 8;
+
+export function createEventActivities(
+  courier: Courier,
+  workflows: Workflows,
+  reservations: Reservations,
+): EventActivities {
+  const handovers = pLimit(CONCURRENT_HANDOVERS);
+
+  async function sendFirstAttempt(claim: Claim): Promise<void> {
+    try {
+      const verdict = await courier.attempt(claim, 'event');
+      if (verdict.kind === 'done') return;
+      // Started through the client and at once: a child workflow would wait for the slowest sibling.
+      await handovers(() => workflows.startDelivery(claim, verdict.delivery));
+    } finally {
+      reservations.release(claim.owner, claim.deliveryId);
+    }
+  }
+
+  return {
+    async sendFirstAttempts({ owner, deliveries }) {
+      const results = await Promise.allSettled(
+        deliveries.map(([deliveryId, eventId, endpointId]) =>
+          sendFirstAttempt({ deliveryId, eventId, endpointId, owner }),
+        ),
+      );
+      const fault = results.find((result) => result.status === 'rejected');
+      if (fault) throw fault.reason;
+    },
+  };
+}

@@ -1,0 +1,151 @@
+import { newId } from '../domain/ids.ts';
+import { MINUTE, SECOND } from '../domain/time.ts';
+import type { Waiting } from '../store/delivery-queue.ts';
+import type { Log } from '../support/log.ts';
+import { startLoop } from '../support/loop.ts';
+import { Backlog } from './backlog.ts';
+import type { Lanes } from './lanes.ts';
+import type { News, NewsItems } from './news.ts';
+import { claimRelease, startRelease, type Release, type ReleaseContext } from './release.ts';
+
+export interface DispatcherContext extends ReleaseContext {
+  lanes: Lanes;
+  news: News;
+  log: Log;
+  eventsPerWorkflow: number;
+}
+
+/** The worker needs a workflow-task slot for each of these, or starts stop being eager. */
+export const MOST_OPEN_WORKFLOWS = 1000;
+const MOST_OPEN_DELIVERIES = 6000;
+/** Keeps a workflow's input far below Temporal's limit on a payload. */
+const MOST_GROUP_DELIVERIES = 2000;
+/** Enough to keep Temporal busy. More would only wait there, where no one takes turns. */
+const CONCURRENT_STARTS = 8;
+/** After a group that was not full, events gather for this long. An idle dispatcher never waits. */
+const GROUP_REST_MS = 100;
+const POLL_MS = 200;
+const SLOW_MS = 30 * SECOND;
+
+/** Moves waiting deliveries into event workflows: fairly, and only as fast as Temporal and the lanes take them. */
+export function startDispatcher(context: DispatcherContext): { stop(): Promise<void> } {
+  const { store, lanes, reservations, news, log, eventsPerWorkflow } = context;
+  const grouped = eventsPerWorkflow > 1;
+  const backlog = new Backlog(store.queue, lanes, grouped ? 2 * eventsPerWorkflow : 0);
+  const starting = new Set<Promise<void>>();
+  let enabled = false;
+  let pollAt = 0;
+  let restUntil = 0;
+  let caughtUpAt = Date.now();
+  let warnAt = 0;
+
+  async function poll(): Promise<void> {
+    const began = Date.now();
+    pollAt = began + POLL_MS;
+    const [ids, switchedOn] = await Promise.all([
+      store.queue.endpointsWithWaiting(),
+      store.settings.deliveryEnabled(),
+    ]);
+    enabled = switchedOn;
+    if (ids.length > 0) backlog.discover(await store.endpoints.outlines(ids));
+    lanes.forgetIdle(began);
+    // With thousands of queues a poll takes a while; it never gets more than a tenth of the time.
+    if (pollAt > began) pollAt = began + Math.min(5 * SECOND, Math.max(POLL_MS, ids.length / 2));
+  }
+
+  function warn(fields: object, message: string): void {
+    if (Date.now() < warnAt) return;
+    warnAt = Date.now() + MINUTE;
+    log.warn(fields, message);
+  }
+
+  function takeGroup(owner: string, now: number): Waiting[] {
+    const group: Waiting[] = [];
+    for (let events = 0; events < eventsPerWorkflow && group.length < MOST_GROUP_DELIVERIES; events++) {
+      const rows = backlog.take(now);
+      if (rows.length === 0) {
+        caughtUpAt = now;
+        if (group.length > 0) restUntil = now + GROUP_REST_MS;
+        break;
+      }
+      for (const row of rows) reservations.add(owner, row);
+      group.push(...rows);
+    }
+    const waitedMs = now - Math.max(caughtUpAt, group[0]?.queuedAt?.getTime() ?? now);
+    if (waitedMs > SLOW_MS) {
+      const fix = grouped
+        ? 'Add workers, or give Temporal more capacity.'
+        : 'Raise --events-per-workflow, or give Temporal more capacity.';
+      warn(
+        { waitedSeconds: Math.round(waitedMs / SECOND) },
+        `Events arrive faster than Temporal takes them; they wait safely in MongoDB. ${fix}`,
+      );
+    }
+    return group;
+  }
+
+  function start(release: Release | null): void {
+    if (!release) return;
+    const started = startRelease(context, release)
+      .catch((err: unknown) => {
+        restUntil = Date.now() + SECOND;
+        warn(
+          { err },
+          'Temporal is not taking workflows; events wait safely in MongoDB. Check that it is running.',
+        );
+      })
+      .finally(() => {
+        starting.delete(started);
+        loop.wake();
+      });
+    starting.add(started);
+  }
+
+  async function pass(): Promise<number> {
+    if (Date.now() >= pollAt) await poll();
+    const free = Math.min(CONCURRENT_STARTS - starting.size, MOST_OPEN_WORKFLOWS - reservations.workflows);
+    const hasRoom = (): boolean => reservations.deliveries < MOST_OPEN_DELIVERIES && Date.now() >= restUntil;
+    if (!enabled) caughtUpAt = Date.now();
+    else if (free > 0 && hasRoom()) {
+      await backlog.refill(grouped ? eventsPerWorkflow : free);
+      const claims: Promise<void>[] = [];
+      while (claims.length < (grouped ? 1 : free) && hasRoom()) {
+        const owner = newId('own');
+        const group = takeGroup(owner, Date.now());
+        if (group.length === 0) break;
+        claims.push(claimRelease(context, owner, group).then(start));
+      }
+      // Claims end before the next read begins, or it would return the same rows.
+      await Promise.all(claims);
+      if (claims.length > 0) return 0;
+    }
+    return (restUntil > Date.now() ? Math.min(restUntil, pollAt) : pollAt) - Date.now();
+  }
+
+  const loop = startLoop('The dispatcher', log, pass);
+  const wake = (): void => {
+    if (Date.now() >= restUntil) loop.wake();
+  };
+  reservations.onRelease = wake;
+  const onWaiting = (): void => {
+    pollAt = 0;
+    wake();
+  };
+  const onAccepted = (...[events, deliveries, endpoints]: NewsItems['accepted']): void => {
+    store.events.remember(events);
+    for (const delivery of deliveries) {
+      const endpoint = endpoints.get(delivery.endpointId);
+      if (endpoint?.status === 'active') backlog.offer(delivery, endpoint);
+    }
+    wake();
+  };
+  news.on('waiting', onWaiting).on('accepted', onAccepted);
+
+  return {
+    async stop() {
+      news.off('waiting', onWaiting).off('accepted', onAccepted);
+      await loop.stop();
+      await Promise.all(starting);
+    },
+  };
+}

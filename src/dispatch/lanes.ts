@@ -1,0 +1,106 @@
+import { mayGo, type EndpointOutline } from '../domain/endpoint.ts';
+import type { Reply } from '../domain/reply.ts';
+import { MINUTE, SECOND } from '../domain/time.ts';
+
+/** The longest that an attempt waits for its turn before its delivery goes back to the queue. */
+export const PATIENCE_MS = 2 * SECOND;
+
+const FIRST_WINDOW = 2;
+/** Each reply adds this many, so the window goes 2, 8, 32 in three round trips. */
+const WINDOW_GROWTH = 3;
+/** A group is sized to what its lane can send in this time. */
+const LOOKAHEAD_MS = 500;
+const IDLE_MS = MINUTE;
+
+/** One worker's open requests to one endpoint. The window is small until the receiver has shown it answers. */
+export class Lane {
+  /** Deliveries that this worker has taken on and not finished, whether or not they have a slot yet. */
+  reserved = 0;
+  /** The dispatcher leaves the lane alone until then. */
+  notBefore = 0;
+  usedAt = Date.now();
+  private window = FIRST_WINDOW;
+  private cap = FIRST_WINDOW;
+  private open = 0;
+  private slotMs = Infinity;
+  private readonly waiters = new Set<(granted: boolean) => void>();
+
+  /** How many deliveries the lane can hold at once; `ahead` bounds those beyond its open requests. */
+  capacity({ maxInFlight, rateLimit }: EndpointOutline, ahead: number): number {
+    const slots = Math.min(this.window, maxInFlight);
+    const capacity = slots + Math.min(ahead, Math.floor((slots * LOOKAHEAD_MS) / this.slotMs));
+    return rateLimit === null ? capacity : Math.min(capacity, Math.ceil(rateLimit));
+  }
+
+  room(endpoint: EndpointOutline, ahead: number, now: number): number {
+    return now >= this.notBefore && mayGo(endpoint, now) ? this.capacity(endpoint, ahead) - this.reserved : 0;
+  }
+
+  /** Resolves to false if no slot came free in time. */
+  acquire(maxInFlight: number): Promise<boolean> {
+    this.cap = maxInFlight;
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => answer(false), PATIENCE_MS);
+      const answer = (granted: boolean): void => {
+        clearTimeout(timer);
+        this.waiters.delete(answer);
+        resolve(granted);
+      };
+      this.waiters.add(answer);
+      this.admit();
+    });
+  }
+
+  /** Gives a slot back, with what came of it if a request was made. */
+  release(heldMs: number, reply?: Reply): void {
+    this.open -= 1;
+    if (reply?.error?.code === 'timeout') {
+      this.window = FIRST_WINDOW;
+      this.slotMs = Infinity;
+    } else if (reply) {
+      this.window = Math.min(this.cap, this.window + WINDOW_GROWTH);
+      this.slotMs = Math.max(1, this.slotMs === Infinity ? heldMs : 0.9 * this.slotMs + 0.1 * heldMs);
+    }
+    this.admit();
+  }
+
+  turnAwayWaiters(): void {
+    for (const answer of this.waiters) answer(false);
+  }
+
+  private admit(): void {
+    while (this.waiters.size > 0 && this.open < Math.min(this.window, this.cap)) {
+      this.open += 1;
+      this.waiters.values().next().value?.(true);
+    }
+  }
+
+  get busy(): boolean {
+    return this.reserved > 0 || this.open > 0;
+  }
+}
+
+export class Lanes {
+  private readonly lanes = new Map<string, Lane>();
+  /** Set at shutdown: requests in flight finish, and no more begin. */
+  closed = false;
+
+  get(endpointId: string): Lane {
+    let lane = this.lanes.get(endpointId);
+    if (!lane) this.lanes.set(endpointId, (lane = new Lane()));
+    lane.usedAt = Date.now();
+    return lane;
+  }
+
+  /** What an idle lane learnt about its receiver is out of date. */
+  forgetIdle(now: number): void {
+    for (const [id, lane] of this.lanes) {
+      if (!lane.busy && now - lane.usedAt > IDLE_MS && now > lane.notBefore) this.lanes.delete(id);
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const lane of this.lanes.values()) lane.turnAwayWaiters();
+  }
+}

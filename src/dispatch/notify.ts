@@ -1,0 +1,40 @@
+import { fanOut, type Delivery } from '../domain/delivery.ts';
+import { newEvent, type WebhookEvent } from '../domain/event.ts';
+import { newId } from '../domain/ids.ts';
+import type { Notification } from '../domain/notification.ts';
+import { SYSTEM_TENANT } from '../domain/tenant.ts';
+import type { Transaction } from '../store/connection.ts';
+import type { Store } from '../store/index.ts';
+
+async function systemEvent(store: Store, notification: Notification): Promise<[WebhookEvent, Delivery[]]> {
+  const { _id, type, tenant, endpointId, message } = notification;
+  const data = JSON.stringify({ notification_id: _id, tenant, endpoint_id: endpointId, message });
+  const event = newEvent({ tenant: SYSTEM_TENANT, type, livemode: true, reference: endpointId, data });
+  const subscribersOf = await store.endpoints.subscribers([event]);
+  return [event, fanOut(event, subscribersOf(event))];
+}
+
+/** Makes a change to an endpoint and, only if it took, tells of it: both or neither, and once. */
+export async function notifyOnChange(
+  store: Store,
+  endpointId: string,
+  type: Notification['type'],
+  message: string,
+  change: (session: Transaction) => Promise<boolean>,
+): Promise<void> {
+  const [endpoint] = await store.endpoints.outlines([endpointId]);
+  if (!endpoint) return;
+  const { tenant } = endpoint;
+  const notification = { _id: newId('ntf'), type, tenant, endpointId, message, read: false };
+  // The operator's own endpoints publish nothing, or one failing would report on itself for ever.
+  const published = tenant === SYSTEM_TENANT ? null : await systemEvent(store, notification);
+
+  await store.transact(async (session) => {
+    if (!(await change(session))) return;
+    await store.notifications.insert(notification, session);
+    if (!published) return;
+    await store.events.insert([published[0]], session);
+    await store.queue.insert(published[1], session);
+  });
+  store.endpoints.cache.forget(endpointId);
+}

@@ -1,0 +1,89 @@
+import { fanOut, type Delivery } from '../domain/delivery.ts';
+import type { EndpointOutline } from '../domain/endpoint.ts';
+import { newEvent, type EventDraft, type WebhookEvent } from '../domain/event.ts';
+import { LIMITS } from '../domain/limits.ts';
+import { Problem } from '../domain/problem.ts';
+import { isDuplicateKey } from '../store/connection.ts';
+import type { Store } from '../store/index.ts';
+import { createBatcher } from '../support/batcher.ts';
+import type { News } from './news.ts';
+
+/** Resolves once the events and all their deliveries are journaled: all of them, or none. */
+export type Publish = (drafts: EventDraft[]) => Promise<WebhookEvent[]>;
+
+/** What a small event weighs in a commit, so that the limit in bytes is a limit in rows too. */
+const ROW_BYTES = 4096;
+
+function keyOf({ tenant, livemode, idempotencyKey }: EventDraft): string | undefined {
+  return idempotencyKey === undefined ? undefined : JSON.stringify([tenant, livemode, idempotencyKey]);
+}
+
+/** Matches one request's drafts to earlier events by idempotency key, and makes new events of the rest. */
+function settleKeys(
+  drafts: EventDraft[],
+  known: Map<string | undefined, WebhookEvent>,
+  fresh: WebhookEvent[],
+): WebhookEvent[] | Problem {
+  const added = new Map<string | undefined, WebhookEvent>();
+  const made: WebhookEvent[] = [];
+  const answers: WebhookEvent[] = [];
+  for (const [index, draft] of drafts.entries()) {
+    const key = keyOf(draft);
+    const earlier = known.get(key) ?? added.get(key);
+    if (earlier && (earlier.type !== draft.type || earlier.data !== draft.data)) {
+      const where = drafts.length > 1 ? `events[${index}]: ` : '';
+      const detail = `${where}this idempotency key was used for an event with another type or data. Give a different event a new key.`;
+      return new Problem('IDEMPOTENCY_CONFLICT', detail, { field: 'idempotency_key', index });
+    }
+    const event = earlier ?? newEvent(draft);
+    if (!earlier) made.push(event);
+    if (key !== undefined) added.set(key, event);
+    answers.push(event);
+  }
+  for (const [key, event] of added) known.set(key, event);
+  fresh.push(...made);
+  return answers;
+}
+
+/** The group commit: one transaction journals every request that gathered during the last. */
+export function createPublisher(store: Store, news: News): Publish {
+  async function commit(requests: EventDraft[][]): Promise<(WebhookEvent[] | Problem)[]> {
+    const drafts = requests.flat();
+    const [subscribersOf, earlier] = await Promise.all([
+      store.endpoints.subscribers(drafts),
+      store.events.withKeysOf(drafts),
+    ]);
+    const known = new Map(earlier.map((event) => [keyOf(event), event]));
+    const events: WebhookEvent[] = [];
+    const answers = requests.map((request) => settleKeys(request, known, events));
+    if (events.length === 0) return answers;
+
+    const endpoints = new Map<string, EndpointOutline>();
+    const deliveries = events.flatMap((event): Delivery[] => {
+      const subscribers = subscribersOf(event);
+      for (const endpoint of subscribers) endpoints.set(endpoint._id, endpoint);
+      return fanOut(event, subscribers);
+    });
+    try {
+      await store.transact(async (session) => {
+        await store.events.insert(events, session);
+        await store.queue.insert(deliveries, session);
+      });
+    } catch (error) {
+      // Another API process took one of the keys first; this time it will be found.
+      if (isDuplicateKey(error)) return commit(requests);
+      throw error;
+    }
+    news.emit('accepted', events, deliveries, endpoints);
+    return answers;
+  }
+
+  const weigh = (drafts: EventDraft[]): number =>
+    drafts.reduce((sum, { data }) => sum + Math.max(ROW_BYTES, data.length), 0);
+  const submit = createBatcher(commit, { max: LIMITS.batchBytes, weigh });
+  return async (drafts) => {
+    const answer = await submit(drafts);
+    if (answer instanceof Problem) throw answer;
+    return answer;
+  };
+}

@@ -1,0 +1,41 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { AttemptRecord } from '../domain/attempt-record.ts';
+import { newId } from '../domain/ids.ts';
+import { SECOND } from '../domain/time.ts';
+import type { Store } from '../store/index.ts';
+import { createBatcher } from '../support/batcher.ts';
+import type { Log } from '../support/log.ts';
+import type { News } from './news.ts';
+
+/** Resolves once the attempt is journaled, however long that takes: it is the write that is retried, never the POST. */
+export type Recorder = (record: AttemptRecord) => Promise<void>;
+
+export function createRecorder(store: Store, news: News, log: Log): Recorder {
+  async function persist(write: () => Promise<void>): Promise<void> {
+    for (let tries = 0; ; tries++) {
+      try {
+        return await write();
+      } catch (err) {
+        if (tries === 0) log.warn({ err }, 'Attempts could not be recorded; the write will be repeated');
+        await sleep(SECOND / 2);
+      }
+    }
+  }
+
+  return createBatcher(async (records: AttemptRecord[]) => {
+    const tallyId = newId('own');
+    // Counts go first, so whoever sees an attempt sees it counted, and the journaled write covers them too.
+    await Promise.all([
+      persist(() => store.tally.add(records, tallyId)),
+      // Not repeated: a chart that misses a few attempts is better than one that counts them twice.
+      store.rollups
+        .add(records)
+        .catch((err: unknown) => log.warn({ err }, 'Health figures missed some attempts')),
+    ]);
+    await persist(() => store.attempts.record(records));
+
+    const failed = records.filter(({ attempt }) => attempt.error);
+    for (const { endpointId } of failed) store.endpoints.cache.forget(endpointId);
+    if (failed.length > 0) news.emit('endpointChanged');
+  });
+}

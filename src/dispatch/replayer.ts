@@ -1,0 +1,109 @@
+import { newDelivery, replayRank, type Delivery } from '../domain/delivery.ts';
+import type { EndpointOutline } from '../domain/endpoint.ts';
+import { replayedEvent, type WebhookEvent } from '../domain/event.ts';
+import { LIMITS } from '../domain/limits.ts';
+import { resolvePolicy, type ReplayIdentity } from '../domain/policy.ts';
+import { notFound } from '../domain/problem.ts';
+import type { Transaction } from '../store/connection.ts';
+import type { Replayable } from '../store/delivery-replays.ts';
+import type { Store } from '../store/index.ts';
+
+interface Order {
+  endpoint: EndpointOutline;
+  size: 'single' | 'bulk';
+  as?: ReplayIdentity;
+}
+
+/** Queues a replay of each original, and returns the deliveries that will be sent, in the same order. */
+async function requeue(
+  store: Store,
+  originals: Replayable[],
+  { endpoint, size, as }: Order,
+  session: Transaction,
+): Promise<Replayable[]> {
+  const fallback = resolvePolicy(endpoint.policy).replay_as;
+  const identities = await Promise.all(
+    originals.map(
+      async ({ eventType }) => as ?? (await store.eventTypes.get(eventType))?.replayAs ?? fallback,
+    ),
+  );
+  const copiedIds = originals
+    .filter((_, index) => identities[index] !== 'same_delivery')
+    .map(({ eventId }) => eventId);
+  const events = new Map((await store.events.getMany(copiedIds, session)).map((event) => [event._id, event]));
+
+  const restarted: { delivery: Replayable; rank: string }[] = [];
+  const replaced: { original: Replayable; replacement: Delivery }[] = [];
+  const newEvents: WebhookEvent[] = [];
+  const sent = originals.map((original, index) => {
+    const rank = replayRank(size);
+    const stored = events.get(original.eventId);
+    if (identities[index] === 'same_delivery' || !stored) {
+      restarted.push({ delivery: original, rank });
+      return original;
+    }
+    const event = identities[index] === 'new_event' ? replayedEvent(stored) : stored;
+    const replacement = {
+      ...newDelivery(event, endpoint, new Date(), true),
+      rank,
+      test: original.test,
+      replayedFromId: original._id,
+    };
+    if (event !== stored)
+      newEvents.push({ ...event, deliveries: [{ id: replacement._id, endpointId: endpoint._id }] });
+    replaced.push({ original, replacement });
+    return replacement;
+  });
+
+  const replacements = replaced.map(({ replacement }) => replacement);
+  await store.replays.restart(restarted, endpoint, session);
+  await store.replays.markReplaced(replaced, session);
+  await store.events.insert(newEvents, session);
+  await store.events.addReplayDeliveries(
+    replacements.filter(({ eventId }) => events.has(eventId)),
+    session,
+  );
+  await store.queue.insert(replacements, session);
+  return sent;
+}
+
+/** Returns the delivery that will be sent, as it was before the replay. */
+export function replayOne(
+  store: Store,
+  endpoint: EndpointOutline,
+  deliveryId: string,
+  as?: ReplayIdentity,
+): Promise<Replayable> {
+  return store.transact(async (session) => {
+    const original = await store.replays.get(deliveryId, session);
+    if (!original) throw notFound('delivery', deliveryId);
+    const [sent] = await requeue(store, [original], { endpoint, size: 'single', as }, session);
+    return sent as Replayable;
+  });
+}
+
+/**
+ * Replays up to `limit` dead letters and returns how many. They are read inside the transaction, so of
+ * two calls at once, one starts again and finds the other's already taken.
+ */
+export async function replayDeadLetters(
+  store: Store,
+  endpoint: EndpointOutline,
+  since: Date,
+  limit: number,
+): Promise<number> {
+  let requeued = 0;
+  for (let more = true; more && requeued < limit;) {
+    const [taken, found] = await store.transact(async (session) => {
+      const deadLetters = await store.replays.deadLetters(endpoint._id, since, limit - requeued, session);
+      // Large events are split over several transactions, since a replay may copy them.
+      let bytes = 0;
+      const originals = deadLetters.filter(({ size }) => (bytes += size) <= LIMITS.batchBytes);
+      await requeue(store, originals, { endpoint, size: 'bulk' }, session);
+      return [originals.length, deadLetters.length];
+    });
+    requeued += taken;
+    more = taken < found;
+  }
+  return requeued;
+}

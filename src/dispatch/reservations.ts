@@ -1,0 +1,49 @@
+import { MINUTE } from '../domain/time.ts';
+import type { Waiting } from '../store/delivery-queue.ts';
+import type { Lane, Lanes } from './lanes.ts';
+
+/** Longer than any attempt: a workflow that has not reported by now is being run elsewhere. */
+export const RESERVATION_MS = 1.5 * MINUTE;
+
+/** The room in their lanes that this worker's open event workflows take up, by owner token. */
+export class Reservations {
+  private readonly byOwner = new Map<string, { lanes: Map<string, Lane>; timer: NodeJS.Timeout }>();
+  deliveries = 0;
+  onRelease: () => void = () => {};
+
+  constructor(private readonly lanes: Lanes) {}
+
+  get workflows(): number {
+    return this.byOwner.size;
+  }
+
+  add(owner: string, delivery: Waiting): void {
+    let entry = this.byOwner.get(owner);
+    if (!entry) {
+      entry = { lanes: new Map(), timer: setTimeout(() => this.releaseAll(owner), RESERVATION_MS).unref() };
+      this.byOwner.set(owner, entry);
+    }
+    const lane = this.lanes.get(delivery.endpointId);
+    entry.lanes.set(delivery._id, lane);
+    lane.reserved += 1;
+    this.deliveries += 1;
+  }
+
+  release(owner: string, deliveryId: string): void {
+    const entry = this.byOwner.get(owner);
+    const lane = entry?.lanes.get(deliveryId);
+    if (!entry || !lane) return;
+    entry.lanes.delete(deliveryId);
+    lane.reserved -= 1;
+    this.deliveries -= 1;
+    if (entry.lanes.size === 0) {
+      clearTimeout(entry.timer);
+      this.byOwner.delete(owner);
+    }
+    this.onRelease();
+  }
+
+  releaseAll(owner: string): void {
+    for (const deliveryId of this.byOwner.get(owner)?.lanes.keys() ?? []) this.release(owner, deliveryId);
+  }
+}

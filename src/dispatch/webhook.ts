@@ -1,0 +1,62 @@
+import { timingSafeEqual } from 'node:crypto';
+import { signingSecrets } from '../domain/credentials.ts';
+import type { Endpoint } from '../domain/endpoint.ts';
+import { envelope } from '../domain/envelope.ts';
+import type { WebhookEvent } from '../domain/event.ts';
+import { resolvePolicy, type Policy } from '../domain/policy.ts';
+import { MINUTE, SECOND } from '../domain/time.ts';
+import type { WebhookRequest } from '../outbound/sender.ts';
+import type { Cipher } from '../store/cipher.ts';
+
+const LINK_LIFETIME_MS = 15 * MINUTE;
+
+export interface Sending {
+  event: WebhookEvent;
+  deliveryId: string;
+  number: number;
+  at: Date;
+}
+
+/** Turns an event into the request that a receiver gets: the same way for attempts, pings and reads. */
+export interface Webhooks {
+  /** Depends only on its arguments, so the body of a past attempt can be made again exactly. */
+  body(sending: Omit<Sending, 'number'>, envelopeId: Policy['envelope_id']): string;
+  request(sending: Sending, endpoint: Endpoint): WebhookRequest;
+  linkIsValid(attachmentId: string, expires: number, signature: string): boolean;
+}
+
+export function createWebhooks(cipher: Cipher, publicUrl: string): Webhooks {
+  const sign = (id: string, expires: number): string => cipher.digest(`attachment ${id} ${expires}`);
+
+  const body: Webhooks['body'] = ({ event, deliveryId, at }, envelopeId) =>
+    envelope(envelopeId === 'event' ? event._id : deliveryId, event, (id) => {
+      const expires = Math.ceil((at.getTime() + LINK_LIFETIME_MS) / SECOND);
+      return `${publicUrl}/api/v1/attachments/${id}/download?expires=${expires}&signature=${sign(id, expires)}`;
+    });
+
+  return {
+    body,
+    request(sending, { tenant, credentials, policy: choice }) {
+      const policy = resolvePolicy(choice);
+      return {
+        url: credentials.url,
+        tenant,
+        headers: credentials.headers,
+        secrets: signingSecrets(credentials, sending.at.getTime()),
+        headerPrefix: policy.header_prefix,
+        deliveryId: sending.deliveryId,
+        eventId: sending.event._id,
+        attemptNumber: sending.number,
+        body: Buffer.from(body(sending, policy.envelope_id)),
+        timeoutMs: Math.ceil(policy.timeout_seconds * SECOND),
+        maxRedirects: policy.max_redirects,
+      };
+    },
+    linkIsValid(id, expires, signature) {
+      const [given, expected] = [Buffer.from(signature), Buffer.from(sign(id, expires))];
+      return (
+        expires * SECOND > Date.now() && given.length === expected.length && timingSafeEqual(given, expected)
+      );
+    },
+  };
+}

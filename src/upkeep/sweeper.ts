@@ -1,0 +1,43 @@
+import pLimit from 'p-limit';
+import type { Workflows } from '../dispatch/workflows.ts';
+import { SECOND } from '../domain/time.ts';
+import type { Store } from '../store/index.ts';
+import type { Log } from '../support/log.ts';
+import { startLoop, type Loop } from '../support/loop.ts';
+
+const BATCH = 200;
+
+/** Keeps MongoDB and Temporal in step: no delivery without a live workflow, no workflow without a delivery. */
+export function startSweeper(store: Store, workflows: Workflows, log: Log): Loop {
+  const calls = pLimit(8);
+
+  async function reclaimStalled(): Promise<number> {
+    const overdue = await store.queue.overdue(BATCH);
+    // A group shares one workflow, which is asked after once.
+    const liveness = new Map<string | undefined, Promise<boolean>>();
+    await calls.map(overdue, async (claimed) => {
+      const { workflowId = '', owner } = claimed;
+      const key = `${workflowId} ${owner}`;
+      if (!liveness.has(key)) liveness.set(key, workflows.isLive(workflowId, owner));
+      if (await liveness.get(key)) return store.queue.extendLease(claimed);
+      log.info(
+        { deliveryId: claimed._id, workflowId },
+        'A delivery lost its workflow and will be sent again',
+      );
+      await store.queue.reclaim(claimed);
+    });
+    return overdue.length;
+  }
+
+  async function closeSuperseded(): Promise<number> {
+    const superseded = await store.queue.superseded(BATCH);
+    await calls.map(superseded, ({ _id }) => workflows.closeSuperseded(_id));
+    await store.queue.clearSuperseded(superseded);
+    return superseded.length;
+  }
+
+  return startLoop('The sweeper', log, async () => {
+    const counts = [await reclaimStalled(), await closeSuperseded()];
+    return counts.includes(BATCH) ? 0 : SECOND;
+  });
+}

@@ -1,0 +1,29 @@
+import {
+  ActivityFailure,
+  ApplicationFailure,
+  CancellationScope,
+  isCancellation,
+  proxyActivities,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { DeliveryActivities } from '../activities/delivery.ts';
+import type { Claim } from '../src/domain/workflow-contract.ts';
+
+// `send` names each wait of the schedule itself. This backoff applies only to Steadyhook's own faults.
+const { send, cancel } = proxyActivities<DeliveryActivities>({
+  startToCloseTimeout: '10 minutes',
+  heartbeatTimeout: '15 seconds',
+  retry: { initialInterval: '1 second', maximumInterval: '5 seconds' },
+});
+
+/** Sends under the retry policy until the delivery succeeds, goes back to waiting, or is a dead letter. */
+export async function delivery(claim: Claim): Promise<void> {
+  const input = { ...claim, firstRunId: workflowInfo().firstExecutionRunId };
+  try {
+    await send(input);
+  } catch (error) {
+    if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancel(input));
+    // Unwrapped, so that the workflow itself fails with the type DeadLetter.
+    throw error instanceof ActivityFailure && error.cause instanceof ApplicationFailure ? error.cause : error;
+  }
+}

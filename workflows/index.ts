@@ -1,0 +1,3 @@
+export { delivery } from './delivery.ts';
+export { endpoint } from './endpoint.ts';
+export { event } from './event.ts';
