@@ -1,0 +1,70 @@
+import Router, { type RouterContext } from '@koa/router';
+import Koa from 'koa';
+import { Problem } from '../domain/problem.ts';
+import { validate } from '../domain/validation.ts';
+import { authorize, narrowScope } from './auth.ts';
+import { NO_BODY, readJsonBody } from './json-body.ts';
+import { answerProblems } from './problems.ts';
+import { JsonText, type Route } from './route.ts';
+import { ROUTES } from './routes/index.ts';
+import type { Services } from './services.ts';
+
+async function serve(route: Route, services: Services, http: RouterContext): Promise<void> {
+  const caller = await authorize(http, services, route.access);
+  const query = validate(route.querySchema, http.query, 'query');
+  const readsJson = route.method !== 'GET' && route.takes !== 'file';
+  const json = readsJson ? await readJsonBody(http.req, route.takes === 'batch') : NO_BODY;
+  const body = validate(route.bodySchema, json.value, 'body');
+  const scope = narrowScope(
+    narrowScope(caller.tenant, query.tenant as string | undefined),
+    body.tenant as string | undefined,
+  );
+
+  http.status = route.status ?? 200;
+  const param = (name: string): string => http.params[name] ?? '';
+  const reply = await route.handle({ services, caller, scope, param, query, body, json, http });
+  if (!route.reply) return;
+  http.set({ 'Content-Type': 'application/json; charset=utf-8', 'Cache-Control': 'no-store' });
+  http.body = reply instanceof JsonText ? reply.text : JSON.stringify(reply);
+}
+
+/** A worker serves only the two health checks. */
+export function createApp(services: Services, servesApi: boolean): Koa {
+  const router = new Router();
+  router.get('/healthz', (http) => void (http.body = { status: 'ok' }));
+  router.get('/readyz', async (http) => {
+    const parts = await services.readiness();
+    const ready = Object.values(parts).every(Boolean);
+    http.status = ready ? 200 : 503;
+    http.body = {
+      status: ready ? 'ok' : 'unavailable',
+      ...Object.fromEntries(Object.entries(parts).map(([name, up]) => [name, up ? 'up' : 'down'])),
+    };
+  });
+  for (const route of servesApi ? ROUTES : []) {
+    router.register(`/api/v1${route.path}`, [route.method], (http: RouterContext) =>
+      serve(route, services, http),
+    );
+  }
+
+  const app = new Koa();
+  // What reaches this is a client that hung up; every other error is answered below.
+  app.on('error', (err: unknown) => services.log.debug({ err }, 'A response broke off'));
+  app.use(answerProblems(services.log));
+  app.use(router.routes());
+  app.use((http) => {
+    const allowed = [
+      ...new Set(router.match(http.path, http.method).path.flatMap((layer) => layer.methods)),
+    ].join(', ');
+    if (allowed === '')
+      throw new Problem(
+        'NOT_FOUND',
+        servesApi
+          ? 'There is no such route. The API is under /api/v1.'
+          : 'This process is a worker and serves no API.',
+      );
+    http.set('Allow', allowed);
+    throw new Problem('METHOD_NOT_ALLOWED', `This route takes ${allowed}.`);
+  });
+  return app;
+}

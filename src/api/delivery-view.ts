@@ -1,0 +1,106 @@
+import { z } from 'zod';
+import { STORED_STATUSES, isUnfinished, type Attempt } from '../domain/delivery.ts';
+import { createdAt } from '../domain/ids.ts';
+import { ATTEMPT_ERROR_CODES } from '../domain/reply.ts';
+import type { ShownDelivery } from '../store/delivery-lists.ts';
+import { time } from './fields.ts';
+
+export const deliveryStatusSchema = z.enum([...STORED_STATUSES, 'held']);
+export const attemptErrorSchema = z.object({ code: z.enum(ATTEMPT_ERROR_CODES), message: z.string() });
+
+const attemptSchema = z.object({
+  attempt_number: z.int(),
+  succeeded: z.boolean(),
+  status_code: z.int().nullable(),
+  response_time_ms: z.int(),
+  error: attemptErrorSchema.nullable(),
+  replay: z.boolean(),
+  created_at: time,
+});
+
+export const deliverySchema = z.object({
+  id: z.string(),
+  event_id: z.string(),
+  event_type: z.string(),
+  endpoint_id: z.string(),
+  tenant: z.string(),
+  status: deliveryStatusSchema,
+  succeeded: z.boolean().nullable(),
+  attempt_count: z.int(),
+  attempts: z.array(attemptSchema),
+  next_attempt_at: time.nullable(),
+  dead_letter_reason: z.enum(['exhausted', 'rejected', 'expired']).nullable(),
+  replayed_from_delivery_id: z.string().nullable(),
+  replayed_by_delivery_id: z.string().nullable(),
+  reference: z.string().nullable(),
+  test: z.boolean(),
+  workflow_id: z.string().nullable(),
+  created_at: time,
+});
+
+export const deliveryDetailSchema = deliverySchema.extend({
+  request_body: z.string().nullable(),
+  attempts: z.array(
+    attemptSchema.extend({
+      response_body: z.string().nullable(),
+      url: z.string(),
+      request_headers: z.record(z.string(), z.string()),
+    }),
+  ),
+});
+
+function showAttempt({
+  number,
+  error,
+  statusCode,
+  durationMs,
+  replay,
+  at,
+}: Attempt): z.output<typeof attemptSchema> {
+  return {
+    attempt_number: number,
+    succeeded: error === null,
+    status_code: statusCode,
+    response_time_ms: durationMs,
+    error,
+    replay,
+    created_at: at.toISOString(),
+  };
+}
+
+export function showDelivery(delivery: ShownDelivery): z.output<typeof deliverySchema> {
+  const { status, held } = delivery;
+  const coming = !held && isUnfinished(delivery);
+  return {
+    id: delivery._id,
+    event_id: delivery.eventId,
+    event_type: delivery.eventType,
+    endpoint_id: delivery.endpointId,
+    tenant: delivery.tenant,
+    status: held ? 'held' : status,
+    succeeded: status === 'pending' ? null : status === 'succeeded',
+    attempt_count: delivery.attemptCount,
+    attempts: delivery.attempts.map(showAttempt),
+    next_attempt_at: coming ? delivery.dueAt.toISOString() : null,
+    dead_letter_reason: delivery.deadLetterReason ?? null,
+    replayed_from_delivery_id: delivery.replayedFromId ?? null,
+    replayed_by_delivery_id: delivery.replacedById ?? null,
+    reference: delivery.reference ?? null,
+    test: delivery.test ?? false,
+    workflow_id: delivery.workflowId ?? null,
+    created_at: createdAt(delivery._id).toISOString(),
+  };
+}
+
+export function showDeliveryDetail(
+  delivery: ShownDelivery,
+  requestBody: string | null,
+): z.output<typeof deliveryDetailSchema> {
+  const attempts = delivery.attempts.map((attempt) => ({
+    ...showAttempt(attempt),
+    response_body: attempt.responseBody,
+    url: attempt.url,
+    request_headers: Object.fromEntries(attempt.requestHeaders),
+  }));
+  return { ...showDelivery(delivery), attempts, request_body: requestBody };
+}

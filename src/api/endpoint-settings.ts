@@ -1,0 +1,100 @@
+import { z } from 'zod';
+import { mergeHeaders, unmaskUrl } from '../domain/credentials.ts';
+import { DEFAULT_MAX_IN_FLIGHT, type Credentials, type EndpointSettings } from '../domain/endpoint.ts';
+import { policyChangeSchema } from '../domain/policy-schema.ts';
+import { changedOverrides, changePolicy, resolvePolicy, type PolicyChoice } from '../domain/policy.ts';
+import { invalid, Problem } from '../domain/problem.ts';
+import { headerProblem } from '../outbound/headers.ts';
+import { generateSecret, secretProblem } from '../outbound/signing.ts';
+import { label, text } from './fields.ts';
+import type { Call } from './route.ts';
+
+const MOST_HEADERS = 20;
+const TENANT_PAUSE_THRESHOLD = 100;
+
+const subscription = label.regex(
+  /^(\*|[^\s*]+(\.\*)?)$/,
+  'use a type ("order.created"), a prefix ("order.*") or "*"',
+);
+
+/** Nothing here has a default, so a PATCH changes only what it names. */
+export const settingsFields = {
+  url: text(4096).trim().optional(),
+  description: text(2000).nullish(),
+  subscribed_events: z.array(subscription).max(1000).optional(),
+  livemode: z.boolean().optional(),
+  headers: z.record(label, text(4096).nullable()).nullish(),
+  secret: text(200).trim().optional(),
+  policy: policyChangeSchema.optional(),
+  max_in_flight: z.int().min(1).max(1000).optional(),
+  rate_limit: z.number().min(0.001).max(100_000).nullish(),
+};
+
+type SettingsChange = z.output<z.ZodObject<typeof settingsFields>>;
+
+export function defaultSettings(policy: PolicyChoice): EndpointSettings {
+  return {
+    description: null,
+    livemode: true,
+    subscribedEvents: ['*'],
+    policy,
+    maxInFlight: DEFAULT_MAX_IN_FLIGHT,
+    rateLimit: null,
+    credentials: { url: '', headers: [], secret: generateSecret(), retiring: [] },
+  };
+}
+
+/** One tenant must not be able to take the workers from the rest. */
+function assertTenantMay(current: EndpointSettings, next: EndpointSettings, change: SettingsChange): void {
+  const forbid = (field: string, why: string): Problem =>
+    new Problem('FORBIDDEN', `${field}: ${why}. Ask the operator.`, { field });
+  const changed = typeof change.policy === 'object' ? changedOverrides(current.policy, next.policy) : [];
+  const field = changed.find((name) => name !== 'pause_threshold');
+  if (field) throw forbid(`policy.${field}`, 'a tenant key may pick a preset and a pause_threshold only');
+  if (changed.length > 0 && resolvePolicy(next.policy).pause_threshold > TENANT_PAUSE_THRESHOLD) {
+    throw forbid('policy.pause_threshold', `a tenant key may set up to ${TENANT_PAUSE_THRESHOLD}`);
+  }
+  const most = Math.max(current.maxInFlight, DEFAULT_MAX_IN_FLIGHT);
+  if (next.maxInFlight > most) throw forbid('max_in_flight', `a tenant key may set up to ${most}`);
+}
+
+function changeCredentials(current: Credentials, change: SettingsChange, headerPrefix: string): Credentials {
+  const headers = change.headers === null ? [] : mergeHeaders(current.headers, change.headers ?? {});
+  if (headers.length > MOST_HEADERS) throw invalid('headers', `an endpoint takes ${MOST_HEADERS} at most`);
+  // All are checked, since a new header_prefix can make a stored name a reserved one.
+  for (const [name, value] of headers) {
+    const problem = headerProblem(name, value, headerPrefix);
+    if (problem) throw invalid(`headers.${name}`, problem);
+  }
+  const { secret = current.secret } = change;
+  const problem = secretProblem(secret);
+  if (problem) throw invalid('secret', problem);
+  const url = change.url === undefined ? current.url : unmaskUrl(change.url, current.url || undefined);
+  return { url, headers, secret, retiring: secret === current.secret ? current.retiring : [] };
+}
+
+/** Applies a request to an endpoint's settings, or throws what is wrong with it. */
+export async function changeSettings(
+  { services, caller }: Call,
+  tenant: string,
+  current: EndpointSettings,
+  change: SettingsChange,
+): Promise<EndpointSettings> {
+  const policy = change.policy ? changePolicy(current.policy, change.policy) : current.policy;
+  const next: EndpointSettings = {
+    description: change.description === undefined ? current.description : change.description,
+    livemode: change.livemode ?? current.livemode,
+    subscribedEvents: change.subscribed_events ?? current.subscribedEvents,
+    policy,
+    maxInFlight: change.max_in_flight ?? current.maxInFlight,
+    rateLimit: change.rate_limit === undefined ? current.rateLimit : change.rate_limit,
+    credentials: changeCredentials(current.credentials, change, resolvePolicy(policy).header_prefix),
+  };
+  if (caller.kind === 'tenant') assertTenantMay(current, next, change);
+
+  const { url } = next.credentials;
+  if (!URL.canParse(url)) throw invalid('url', 'expected a full URL such as https://example.com/webhooks');
+  const problem = url === current.credentials.url ? null : await services.guard.urlProblem(url, tenant);
+  if (problem) throw new Problem('URL_NOT_ALLOWED', problem, { field: 'url' });
+  return next;
+}

@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { maskUrl } from '../domain/credentials.ts';
+import type { Endpoint } from '../domain/endpoint.ts';
+import { createdAt } from '../domain/ids.ts';
+import { resolvedPolicySchema } from '../domain/policy-schema.ts';
+import { resolvePolicy } from '../domain/policy.ts';
+import { MASK } from '../domain/reply.ts';
+import { time } from './fields.ts';
+
+export const endpointStatusSchema = z.enum(['active', 'paused', 'disabled']);
+
+export const endpointSchema = z.object({
+  id: z.string(),
+  tenant: z.string(),
+  url: z.string(),
+  description: z.string().nullable(),
+  subscribed_events: z.array(z.string()),
+  livemode: z.boolean(),
+  headers: z.record(z.string(), z.string()),
+  policy: resolvedPolicySchema,
+  max_in_flight: z.int(),
+  rate_limit: z.number().nullable(),
+  status: endpointStatusSchema,
+  enabled: z.boolean(),
+  consecutive_failures: z.int(),
+  paused_at: time.nullable(),
+  paused_reason: z.string().nullable(),
+  created_at: time,
+});
+
+export type ShownEndpoint = z.output<typeof endpointSchema>;
+
+export function showEndpoint(endpoint: Endpoint): ShownEndpoint {
+  const { credentials, policy, status, pause } = endpoint;
+  return {
+    id: endpoint._id,
+    tenant: endpoint.tenant,
+    url: maskUrl(credentials.url),
+    description: endpoint.description,
+    subscribed_events: endpoint.subscribedEvents,
+    livemode: endpoint.livemode,
+    headers: Object.fromEntries(credentials.headers.map(([name]) => [name, MASK])),
+    policy: { preset: policy.preset, ...resolvePolicy(policy) },
+    max_in_flight: endpoint.maxInFlight,
+    rate_limit: endpoint.rateLimit,
+    status: status === 'deleted' ? 'disabled' : status,
+    enabled: status === 'active',
+    consecutive_failures: endpoint.streak.failures,
+    paused_at: pause?.at.toISOString() ?? null,
+    paused_reason: pause?.reason ?? null,
+    created_at: createdAt(endpoint._id).toISOString(),
+  };
+}

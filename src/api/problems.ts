@@ -1,0 +1,47 @@
+import { STATUS_CODES } from 'node:http';
+import { ServiceError } from '@temporalio/client';
+import type { Middleware } from 'koa';
+import { Problem, PROBLEM_STATUS } from '../domain/problem.ts';
+import { isStoreFault } from '../store/connection.ts';
+import type { Log } from '../support/log.ts';
+
+function asProblem(error: unknown): Problem {
+  if (error instanceof Problem) return error;
+  const engine = isStoreFault(error) ? 'MongoDB' : error instanceof ServiceError ? 'Temporal' : null;
+  if (engine)
+    return new Problem('UNAVAILABLE', `${engine} is not answering. Try again shortly.`, {
+      retryAfterSeconds: 1,
+    });
+  return new Problem('INTERNAL', 'Steadyhook met a fault of its own. The server log has the details.');
+}
+
+/** Answers every error as `application/problem+json`. */
+export function answerProblems(log: Log): Middleware {
+  return async (http, next) => {
+    try {
+      await next();
+    } catch (err) {
+      const { code, message, extras } = asProblem(err);
+      const status = PROBLEM_STATUS[code];
+      if (!(err instanceof Problem))
+        log[status === 500 ? 'error' : 'warn'](
+          { err, method: http.method, path: http.path },
+          'A request failed',
+        );
+      if (extras.retryAfterSeconds) http.set('Retry-After', String(extras.retryAfterSeconds));
+      if (code === 'UNAUTHORIZED') http.set('WWW-Authenticate', 'Bearer');
+      // A client that is still uploading would otherwise block, and never read the answer.
+      http.req.resume();
+      http.status = status;
+      http.type = 'application/problem+json';
+      http.body = JSON.stringify({
+        title: STATUS_CODES[status],
+        status,
+        code,
+        detail: message,
+        field: extras.field,
+        index: extras.index,
+      });
+    }
+  };
+}

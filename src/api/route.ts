@@ -1,0 +1,72 @@
+import type { Context } from 'koa';
+import { z } from 'zod';
+import type { Scope } from '../domain/tenant.ts';
+import type { Access, Caller } from './auth.ts';
+import { tenantName } from './fields.ts';
+import type { JsonBody } from './json-body.ts';
+import type { Services } from './services.ts';
+
+type Shape = z.core.$ZodShape;
+type Strict<Fields extends Shape> = z.ZodObject<
+  Fields & { tenant: z.ZodOptional<typeof tenantName> },
+  z.core.$strict
+>;
+type NoFields = Record<never, never>;
+
+/** A reply that is already JSON text, because it holds an event's `data` as it was published. */
+export class JsonText {
+  constructor(readonly text: string) {}
+}
+
+export interface Call<Query = unknown, Body = unknown> {
+  services: Services;
+  caller: Caller;
+  /** The tenant of the key, or the one that the call names. */
+  scope: Scope;
+  /** A parameter of the path. */
+  param: (name: string) => string;
+  query: Query;
+  body: Body;
+  json: JsonBody;
+  http: Context;
+}
+
+interface Definition<Query extends Shape, Body extends Shape, Reply extends z.ZodType> {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** Under /api/v1. */
+  path: string;
+  summary: string;
+  access: Access;
+  query?: Query;
+  body?: Body;
+  /** `batch` is a larger JSON body. With `file`, the route reads the request itself. */
+  takes?: 'batch' | 'file';
+  /** 200 unless given. */
+  status?: number;
+  /** Left out when there is no JSON in the reply. */
+  reply?: Reply;
+  handle(call: Call<z.output<Strict<Query>>, z.output<Strict<Body>>>): Promise<z.output<Reply> | JsonText>;
+}
+
+export interface Route<
+  Query extends Shape = Shape,
+  Body extends Shape = Shape,
+  Reply extends z.ZodType = z.ZodType,
+> extends Definition<Query, Body, Reply> {
+  querySchema: Strict<Query>;
+  bodySchema: Strict<Body>;
+}
+
+/** Any query and any body may name a tenant. Whatever else they hold must be declared. */
+function strict<Fields extends Shape>(fields: Fields | undefined): Strict<Fields> {
+  return z.strictObject({ ...fields, tenant: tenantName.optional() }) as unknown as Strict<Fields>;
+}
+
+/** Declares a route once, for the router, for validation and for the types of its handler. */
+export function route<
+  Query extends Shape = NoFields,
+  Body extends Shape = NoFields,
+  Reply extends z.ZodType = z.ZodVoid,
+>(definition: Definition<Query, Body, Reply>): Route<Query, Body, Reply> {
+  return { ...definition, querySchema: strict(definition.query), bodySchema: strict(definition.body) };
+}

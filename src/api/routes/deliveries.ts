@@ -1,0 +1,76 @@
+import type { z } from 'zod';
+import { resolvePolicy } from '../../domain/policy.ts';
+import { invalid } from '../../domain/problem.ts';
+import {
+  deliveryDetailSchema,
+  deliverySchema,
+  deliveryStatusSchema,
+  showDelivery,
+  showDeliveryDetail,
+} from '../delivery-view.ts';
+import { flagParameter, label, listOf, paging, showList, timeRange, type List } from '../fields.ts';
+import { findDelivery, findEndpoint } from '../lookups.ts';
+import { route, type Call } from '../route.ts';
+
+const filters = {
+  succeeded: flagParameter.optional(),
+  status: deliveryStatusSchema.optional(),
+  endpoint_id: label.optional(),
+  event_id: label.optional(),
+  event_type: label.optional(),
+  reference: label.optional(),
+  ...timeRange,
+  ...paging,
+};
+
+async function list(
+  { services, scope, query }: Call<z.output<z.ZodObject<typeof filters>>>,
+  endpointId: string | undefined,
+): Promise<List<z.output<typeof deliverySchema>>> {
+  const { succeeded, status, reference, since, until, event_id: eventId, event_type: eventType } = query;
+  const filter = { succeeded, status, reference, since, until, endpointId, eventId, eventType };
+  return showList(await services.store.deliveries.list(scope, filter, query), showDelivery);
+}
+
+export const listDeliveries = route({
+  method: 'GET',
+  path: '/webhook-deliveries',
+  summary: 'List deliveries',
+  access: 'tenant',
+  query: filters,
+  reply: listOf(deliverySchema),
+  handle: (call) => list(call, call.query.endpoint_id),
+});
+
+export const listEndpointDeliveries = route({
+  method: 'GET',
+  path: '/webhooks/:id/deliveries',
+  summary: "List an endpoint's deliveries",
+  access: 'tenant',
+  query: filters,
+  reply: listOf(deliverySchema),
+  async handle(call) {
+    const { _id } = await findEndpoint(call);
+    if ((call.query.endpoint_id ?? _id) !== _id)
+      throw invalid('endpoint_id', 'conflicts with the endpoint in the path');
+    return list(call, _id);
+  },
+});
+
+export const getDelivery = route({
+  method: 'GET',
+  path: '/webhook-deliveries/:id',
+  summary: 'Read a delivery, with what was sent and what came back',
+  access: 'tenant',
+  reply: deliveryDetailSchema,
+  async handle(call) {
+    const { store, webhooks } = call.services;
+    const delivery = await findDelivery(call);
+    const event = await store.events.get(null, delivery.eventId);
+    const last = delivery.attempts.at(-1);
+    const envelopeId =
+      last?.envelopeId ?? resolvePolicy((await findEndpoint(call, delivery.endpointId)).policy).envelope_id;
+    const sending = event && { event, deliveryId: delivery._id, at: last?.at ?? new Date() };
+    return showDeliveryDetail(delivery, sending && webhooks.body(sending, envelopeId));
+  },
+});

@@ -1,0 +1,140 @@
+import { z } from 'zod';
+import type { Endpoint } from '../../domain/endpoint.ts';
+import { newId } from '../../domain/ids.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { startingPolicy } from '../../domain/policy.ts';
+import { invalid, Problem } from '../../domain/problem.ts';
+import { NO_STREAK } from '../../domain/streak.ts';
+import { DEFAULT_TENANT } from '../../domain/tenant.ts';
+import type { Store } from '../../store/index.ts';
+import { afterStatusChange, updateSettings } from '../endpoint-changes.ts';
+import { changeSettings, defaultSettings, settingsFields } from '../endpoint-settings.ts';
+import { endpointSchema, endpointStatusSchema, showEndpoint } from '../endpoint-view.ts';
+import { listOf, paging, showList } from '../fields.ts';
+import { idempotencyHeader } from '../idempotency.ts';
+import { findEndpoint } from '../lookups.ts';
+import { route } from '../route.ts';
+
+/** Returns the endpoint that now holds its idempotency key: itself, or an earlier one. */
+async function insertOnce(store: Store, endpoint: Endpoint): Promise<Endpoint> {
+  const { _id, tenant, idempotency } = endpoint;
+  const earlier = idempotency && (await store.endpoints.withIdempotencyKey(tenant, idempotency.key));
+  if (earlier) {
+    if (earlier.idempotency?.fingerprint === idempotency.fingerprint) return earlier;
+    throw new Problem(
+      'IDEMPOTENCY_CONFLICT',
+      'This Idempotency-Key created an endpoint with other settings. Use a new key.',
+    );
+  }
+  const full = invalid(
+    'tenant',
+    `it has ${LIMITS.endpointsPerTenant} endpoints, the limit; delete one first`,
+  );
+  if ((await store.endpoints.count(tenant)) >= LIMITS.endpointsPerTenant) throw full;
+  if (!(await store.endpoints.insert(endpoint))) return insertOnce(store, endpoint);
+  // Calls made at once can all pass the first count.
+  if ((await store.endpoints.count(tenant)) <= LIMITS.endpointsPerTenant) return endpoint;
+  await store.endpointStatus.markDeleted(_id);
+  throw full;
+}
+
+export const createEndpoint = route({
+  method: 'POST',
+  path: '/webhooks',
+  summary: 'Register an endpoint',
+  access: 'tenant',
+  body: { ...settingsFields, url: settingsFields.url.unwrap() },
+  status: 201,
+  reply: endpointSchema.extend({ secret: z.string() }),
+  async handle(call) {
+    const { services, scope, body, http } = call;
+    const { store } = services;
+    const tenant = scope ?? DEFAULT_TENANT;
+    const key = idempotencyHeader(http);
+    const defaults = defaultSettings(startingPolicy(services.defaultPolicy, body.policy));
+    const endpoint = await insertOnce(store, {
+      _id: newId('whk'),
+      tenant,
+      ...(await changeSettings(call, tenant, defaults, body)),
+      settingsVersion: 0,
+      status: 'active',
+      statusVersion: 0,
+      pause: null,
+      streak: NO_STREAK,
+      revision: 0,
+      idempotency:
+        key === undefined
+          ? undefined
+          : { key, fingerprint: store.cipher.digest(JSON.stringify({ ...body, tenant })) },
+    });
+    return { ...showEndpoint(endpoint), secret: endpoint.credentials.secret };
+  },
+});
+
+export const listEndpoints = route({
+  method: 'GET',
+  path: '/webhooks',
+  summary: 'List endpoints',
+  access: 'tenant',
+  query: { status: endpointStatusSchema.optional(), ...paging },
+  reply: listOf(endpointSchema),
+  handle: async ({ services, scope, query }) =>
+    showList(await services.store.endpoints.list(scope, query.status, query), showEndpoint),
+});
+
+export const getEndpoint = route({
+  method: 'GET',
+  path: '/webhooks/:id',
+  summary: 'Read an endpoint',
+  access: 'tenant',
+  reply: endpointSchema,
+  handle: async (call) => showEndpoint(await findEndpoint(call)),
+});
+
+/** Accepted and ignored, so that what was read can be sent back. */
+const readOnly = z.unknown().optional().meta({ readOnly: true });
+
+export const updateEndpoint = route({
+  method: 'PATCH',
+  path: '/webhooks/:id',
+  summary: 'Change the named fields of an endpoint',
+  access: 'tenant',
+  body: {
+    ...settingsFields,
+    enabled: z.boolean().optional(),
+    id: readOnly,
+    status: readOnly,
+    consecutive_failures: readOnly,
+    paused_at: readOnly,
+    paused_reason: readOnly,
+    created_at: readOnly,
+  },
+  reply: endpointSchema,
+  async handle(call) {
+    const { services, body } = call;
+    const { _id, status } = await findEndpoint(call);
+    if (body.status !== undefined && body.status !== status && body.enabled === undefined) {
+      throw invalid('status', 'is read-only; use enabled, or POST to /pause, /resume or /disable');
+    }
+    await updateSettings(call, (endpoint) => changeSettings(call, endpoint.tenant, endpoint, body));
+    if (body.enabled !== undefined && body.enabled !== (status === 'active')) {
+      const { endpointStatus } = services.store;
+      await (body.enabled ? endpointStatus.resume(_id, 'send') : endpointStatus.disable(_id, ['active']));
+      await afterStatusChange(services, _id);
+    }
+    return showEndpoint(await findEndpoint(call));
+  },
+});
+
+export const deleteEndpoint = route({
+  method: 'DELETE',
+  path: '/webhooks/:id',
+  summary: 'Delete an endpoint and its history',
+  access: 'tenant',
+  status: 204,
+  async handle(call) {
+    const { _id } = await findEndpoint(call);
+    await call.services.store.endpointStatus.markDeleted(_id);
+    await afterStatusChange(call.services, _id);
+  },
+});

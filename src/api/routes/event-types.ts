@@ -1,0 +1,104 @@
+import { z } from 'zod';
+import type { EventType } from '../../domain/event-type.ts';
+import { createdAt } from '../../domain/ids.ts';
+import { schemaProblem } from '../../domain/json-schema.ts';
+import { REPLAY_IDENTITIES } from '../../domain/policy.ts';
+import { invalid, notFound } from '../../domain/problem.ts';
+import { validate } from '../../domain/validation.ts';
+import { eventTypeName, jsonObject, listOf, paging, showList, text, time } from '../fields.ts';
+import { route } from '../route.ts';
+
+const eventTypeSchema = z.object({
+  name: z.string(),
+  description: z.string().nullable(),
+  schema: jsonObject.nullable(),
+  example: jsonObject.nullable(),
+  replay_as: z.enum(REPLAY_IDENTITIES).nullable(),
+  created_at: time,
+});
+
+function showEventType({
+  _id,
+  name,
+  description,
+  schema,
+  example,
+  replayAs,
+}: EventType): z.output<typeof eventTypeSchema> {
+  const parse = (json: string | null): Record<string, unknown> | null =>
+    JSON.parse(json ?? 'null') as Record<string, unknown> | null;
+  return {
+    name,
+    description,
+    schema: parse(schema),
+    example: parse(example),
+    replay_as: replayAs,
+    created_at: createdAt(_id).toISOString(),
+  };
+}
+
+export const putEventType = route({
+  method: 'PUT',
+  path: '/event-types/:name',
+  summary: 'Create or replace an event type',
+  access: 'admin',
+  body: {
+    description: text(2000).nullish(),
+    schema: jsonObject.nullish(),
+    example: jsonObject.nullish(),
+    replay_as: z.enum(REPLAY_IDENTITIES).nullish(),
+    // Ignored, so that what was read can be sent back.
+    name: z.unknown().optional(),
+    created_at: z.unknown().optional(),
+  },
+  reply: eventTypeSchema,
+  async handle({ services, param, body }) {
+    const name = validate(eventTypeName, param('name'), 'name');
+    const schema = body.schema ? JSON.stringify(body.schema) : null;
+    const problem = schema && schemaProblem(schema);
+    if (problem) throw invalid('schema', `not a usable JSON Schema: ${problem}`);
+    const example = body.example ? JSON.stringify(body.example) : null;
+    const type = {
+      name,
+      schema,
+      example,
+      description: body.description ?? null,
+      replayAs: body.replay_as ?? null,
+    };
+    return showEventType(await services.store.eventTypes.put(type));
+  },
+});
+
+export const listEventTypes = route({
+  method: 'GET',
+  path: '/event-types',
+  summary: 'List event types',
+  access: 'any_key',
+  query: paging,
+  reply: listOf(eventTypeSchema),
+  handle: async ({ services, query }) => showList(await services.store.eventTypes.list(query), showEventType),
+});
+
+export const getEventType = route({
+  method: 'GET',
+  path: '/event-types/:name',
+  summary: 'Read an event type',
+  access: 'any_key',
+  reply: eventTypeSchema,
+  async handle({ services, param }) {
+    const type = await services.store.eventTypes.get(param('name'));
+    if (!type) throw notFound('event type', param('name'));
+    return showEventType(type);
+  },
+});
+
+export const deleteEventType = route({
+  method: 'DELETE',
+  path: '/event-types/:name',
+  summary: 'Delete an event type; its events can still be published',
+  access: 'admin',
+  status: 204,
+  async handle({ services, param }) {
+    if (!(await services.store.eventTypes.remove(param('name')))) throw notFound('event type', param('name'));
+  },
+});

@@ -1,0 +1,114 @@
+import { z } from 'zod';
+import type { Attachment, EventDraft, WebhookEvent } from '../../domain/event.ts';
+import { schemaFailures } from '../../domain/json-schema.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { invalid } from '../../domain/problem.ts';
+import { DEFAULT_TENANT, SYSTEM_TENANT } from '../../domain/tenant.ts';
+import { narrowScope } from '../auth.ts';
+import { eventTypeName, jsonObject, label, tenantName, time } from '../fields.ts';
+import { idempotencyHeader } from '../idempotency.ts';
+import { route, type Call } from '../route.ts';
+
+const eventFields = {
+  type: eventTypeName,
+  data: jsonObject,
+  timestamp: time.nullish(),
+  livemode: z.boolean().default(true),
+  idempotency_key: label.nullish(),
+  reference: label.nullish(),
+  attachments: z.array(label).max(LIMITS.attachmentsPerEvent).nullish(),
+};
+const batchEvent = z.strictObject({ ...eventFields, tenant: tenantName.optional() });
+
+const accepted = z.object({
+  id: z.string(),
+  deliveries: z.array(z.object({ id: z.string(), endpoint_id: z.string() })),
+  warnings: z.array(z.string()).optional(),
+});
+
+function showAccepted({ _id, deliveries, warnings }: WebhookEvent): z.output<typeof accepted> {
+  return {
+    id: _id,
+    deliveries: deliveries.map(({ id, endpointId }) => ({ id, endpoint_id: endpointId })),
+    warnings,
+  };
+}
+
+async function accept(
+  { services, scope, json }: Call,
+  events: z.output<typeof batchEvent>[],
+  batch: boolean,
+): Promise<WebhookEvent[]> {
+  const { store, publish } = services;
+  const names = [...new Set(events.map(({ type }) => type))];
+  const [types, files] = await Promise.all([
+    Promise.all(names.map((name) => store.eventTypes.get(name))),
+    store.attachments.reserve([...new Set(events.flatMap((event) => event.attachments ?? []))]),
+  ]);
+  const schemas = new Map(types.map((type) => [type?.name, type?.schema]));
+
+  const drafts = events.map((event, index): EventDraft => {
+    const field = (name: string): string => (batch ? `events[${index}].${name}` : name);
+    const tenant = narrowScope(scope, event.tenant, field('tenant')) ?? DEFAULT_TENANT;
+    if (tenant === SYSTEM_TENANT)
+      throw invalid(field('tenant'), `only Steadyhook publishes to ${SYSTEM_TENANT}`);
+    const attachments = event.attachments?.map((id): Attachment => {
+      const { tenant: holder, ...file } = files.get(id) ?? {};
+      if (holder !== tenant)
+        throw invalid(
+          field('attachments'),
+          `this tenant has no attachment ${JSON.stringify(id)}; upload it with ?tenant=`,
+        );
+      return file as Attachment;
+    });
+    const data = json.data[index] as string;
+    const warnings = schemaFailures(schemas.get(event.type), { data });
+    return {
+      tenant,
+      type: event.type,
+      livemode: event.livemode,
+      data,
+      timestamp: event.timestamp ?? undefined,
+      reference: event.reference ?? undefined,
+      idempotencyKey: event.idempotency_key ?? undefined,
+      attachments,
+      warnings: warnings.length > 0 ? warnings : undefined,
+    };
+  });
+  return drafts.length > 0 ? publish(drafts) : [];
+}
+
+export const publishEvent = route({
+  method: 'POST',
+  path: '/events',
+  summary: 'Publish an event',
+  access: 'publish',
+  body: eventFields,
+  status: 202,
+  reply: accepted,
+  async handle(call) {
+    const { body, http } = call;
+    const key = idempotencyHeader(http) ?? body.idempotency_key;
+    if (body.idempotency_key && key !== body.idempotency_key) {
+      throw invalid('idempotency_key', 'differs from the Idempotency-Key header; send one or the other');
+    }
+    const [event] = await accept(call, [{ ...body, idempotency_key: key }], false);
+    return showAccepted(event as WebhookEvent);
+  },
+});
+
+export const publishBatch = route({
+  method: 'POST',
+  path: '/events/batch',
+  summary: 'Publish up to 1,000 events, all or none',
+  access: 'publish',
+  takes: 'batch',
+  body: { events: z.array(batchEvent).max(LIMITS.batchEvents) },
+  status: 202,
+  reply: z.object({ data: z.array(accepted) }),
+  async handle(call) {
+    if (idempotencyHeader(call.http))
+      throw invalid('Idempotency-Key', 'a batch takes an idempotency_key on each event instead');
+    return { data: (await accept(call, call.body.events, true)).map(showAccepted) };
+  },
+});

@@ -1,0 +1,126 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { replayDeadLetters as replayInBulk, replayOne } from '../../dispatch/replayer.ts';
+import { retentionCutoff, isUnfinished, type Attempt } from '../../domain/delivery.ts';
+import type { Endpoint } from '../../domain/endpoint.ts';
+import { LIMITS } from '../../domain/limits.ts';
+import { REPLAY_IDENTITIES, resolvePolicy, type ReplayIdentity } from '../../domain/policy.ts';
+import { notFound } from '../../domain/problem.ts';
+import { SECOND } from '../../domain/time.ts';
+import type { Store } from '../../store/index.ts';
+import { cleanOnce } from '../../upkeep/cleaner.ts';
+import { spendQuota } from '../auth.ts';
+import { countParameter, flagParameter, time, timeParameter } from '../fields.ts';
+import { assertCanSend, findDelivery, findEndpoint } from '../lookups.ts';
+import { route, type Call } from '../route.ts';
+
+const START_PATIENCE_MS = 10 * SECOND;
+
+const replayed = z.object({
+  delivery_id: z.string(),
+  event_id: z.string(),
+  succeeded: z.boolean().nullable(),
+  status_code: z.int().nullable(),
+  replayed_from_delivery_id: z.string().nullable(),
+});
+
+/** Waits for the replay's first attempt. Any worker may make it, so its record is what is watched. */
+async function firstAttempt(
+  store: Store,
+  deliveryId: string,
+  endpoint: Endpoint,
+  since: Date,
+): Promise<Attempt | undefined> {
+  const startBy = since.getTime() + START_PATIENCE_MS;
+  const endBy = startBy + (resolvePolicy(endpoint.policy).timeout_seconds + 2) * SECOND;
+  for (let restMs = 10; Date.now() < endBy; restMs = Math.min(200, restMs * 1.3)) {
+    await sleep(restMs);
+    const delivery = await store.deliveries.get(null, deliveryId);
+    const attempt = delivery?.attempts.find(({ replay, at }) => replay && at >= since);
+    if (attempt || !delivery || !isUnfinished(delivery)) return attempt;
+    const unstarted = delivery.queue !== undefined && Date.now() > startBy;
+    if (unstarted || delivery.dueAt.getTime() > startBy) break;
+  }
+  return undefined;
+}
+
+async function replay(
+  call: Call,
+  deliveryId: string,
+  endpoint: Endpoint,
+  as: ReplayIdentity | undefined,
+  wait: boolean,
+): Promise<z.output<typeof replayed>> {
+  const { services, caller, http } = call;
+  await assertCanSend(services, endpoint);
+  await spendQuota(services, caller);
+  const since = new Date();
+  const sent = await replayOne(services.store, endpoint, deliveryId, as);
+  services.news.emit('waiting');
+  const attempt = wait ? await firstAttempt(services.store, sent._id, endpoint, since) : undefined;
+  if (!attempt) http.status = 202;
+  return {
+    delivery_id: sent._id,
+    event_id: sent.eventId,
+    succeeded: attempt ? attempt.error === null : null,
+    status_code: attempt?.statusCode ?? null,
+    replayed_from_delivery_id: sent.replayedFromId ?? null,
+  };
+}
+
+export const replayDelivery = route({
+  method: 'POST',
+  path: '/webhook-deliveries/:id/replay',
+  summary: 'Replay a delivery, and wait for its first attempt',
+  access: 'tenant',
+  query: { wait: flagParameter.default(true) },
+  body: { as: z.enum(REPLAY_IDENTITIES).optional() },
+  reply: replayed,
+  async handle(call) {
+    const { _id, endpointId } = await findDelivery(call);
+    return replay(call, _id, await findEndpoint(call, endpointId), call.body.as, call.query.wait);
+  },
+});
+
+export const replayDeliveryAlias = { ...replayDelivery, path: '/webhooks/deliveries/:id/replay' };
+
+export const retryDelivery = route({
+  method: 'POST',
+  path: '/webhooks/:id/deliveries/:delivery_id/retry',
+  summary: 'Queue the same delivery again',
+  access: 'tenant',
+  status: 202,
+  reply: replayed,
+  async handle(call) {
+    const endpoint = await findEndpoint(call);
+    const { _id, endpointId } = await findDelivery(call, call.param('delivery_id'));
+    if (endpointId !== endpoint._id) throw notFound('delivery of this endpoint', _id);
+    return replay(call, _id, endpoint, 'same_delivery', false);
+  },
+});
+
+export const replayDeadLetters = route({
+  method: 'POST',
+  path: '/webhooks/:id/replay-dead-letter',
+  summary: "Replay up to 500 of an endpoint's dead letters, oldest first",
+  access: 'tenant',
+  query: { since: timeParameter, limit: countParameter.default(LIMITS.bulkReplayRows) },
+  reply: z.object({ requeued: z.int(), remaining: z.int(), skipped: z.int(), since: time, limit: z.int() }),
+  async handle(call) {
+    const { services, caller, query } = call;
+    const { store } = services;
+    const endpoint = await findEndpoint(call);
+    await assertCanSend(services, endpoint);
+    await spendQuota(services, caller);
+    const windowStart = retentionCutoff(resolvePolicy(endpoint.policy), 'dead_letter', Date.now());
+    const since = new Date(Math.max(query.since.getTime(), windowStart));
+    const limit = Math.min(query.limit, LIMITS.bulkReplayRows);
+    // While a dropped hold is still being dead-lettered, this stays ahead of the caller, so `remaining` is not 0 too soon.
+    await cleanOnce(store, endpoint);
+    const skipped = await store.replays.countDeadLetters(endpoint._id, since, 'resting');
+    const requeued = await replayInBulk(store, endpoint, since, limit);
+    services.news.emit('waiting');
+    const remaining = await store.replays.countDeadLetters(endpoint._id, since, 'ready');
+    return { requeued, remaining, skipped, since: since.toISOString(), limit };
+  },
+});

@@ -1,0 +1,119 @@
+import { z } from 'zod';
+import { fanOut } from '../../domain/delivery.ts';
+import type { Endpoint } from '../../domain/endpoint.ts';
+import { newEvent, TEST_EVENT_TYPE, type WebhookEvent } from '../../domain/event.ts';
+import { newId } from '../../domain/ids.ts';
+import { schemaFailures } from '../../domain/json-schema.ts';
+import { invalid, Problem } from '../../domain/problem.ts';
+import type { Reply } from '../../domain/reply.ts';
+import { generateSecret } from '../../outbound/signing.ts';
+import { spendQuota } from '../auth.ts';
+import { attemptErrorSchema } from '../delivery-view.ts';
+import { eventTypeName, flagParameter, jsonObject, label } from '../fields.ts';
+import { assertCanSend, assertSwitchedOn, findEndpoint } from '../lookups.ts';
+import { route } from '../route.ts';
+import type { Services } from '../services.ts';
+
+const queued = z.object({ delivery_id: z.string(), event_id: z.string() });
+
+function testEvent({ _id, tenant, livemode }: Endpoint): WebhookEvent {
+  const data = JSON.stringify({ endpoint_id: _id, message: 'This is a test from Steadyhook.' });
+  return newEvent({ tenant, livemode, type: TEST_EVENT_TYPE, data });
+}
+
+async function queueTest(
+  { store, news }: Services,
+  event: WebhookEvent,
+  endpoint: Endpoint,
+): Promise<z.output<typeof queued>> {
+  const deliveries = fanOut(event, [endpoint]).map((delivery) => ({ ...delivery, test: true }));
+  await store.transact(async (session) => {
+    await store.events.insert([event], session);
+    await store.queue.insert(deliveries, session);
+  });
+  news.emit('waiting');
+  return { delivery_id: deliveries[0]?._id as string, event_id: event._id };
+}
+
+export const pingEndpoint = route({
+  method: 'POST',
+  path: '/webhooks/:id/ping',
+  summary: 'Send one signed request now, and store nothing',
+  access: 'tenant',
+  query: { check_signature: flagParameter.default(false) },
+  reply: z.object({
+    succeeded: z.boolean(),
+    status_code: z.int().nullable(),
+    response_body: z.string().nullable(),
+    response_time_ms: z.int(),
+    error: attemptErrorSchema.nullable(),
+    rejects_bad_signature: z.boolean().nullable().optional(),
+  }),
+  async handle(call) {
+    const { services, caller, query } = call;
+    const endpoint = await findEndpoint(call);
+    await assertSwitchedOn(services);
+    await spendQuota(services, caller);
+    const ping = async (wrongly: boolean): Promise<Reply> => {
+      const sending = { event: testEvent(endpoint), deliveryId: newId('dlv'), number: 1, at: new Date() };
+      const request = services.webhooks.request(sending, endpoint);
+      return (await services.sender.send(wrongly ? { ...request, secrets: [generateSecret()] } : request))
+        .reply;
+    };
+    const { error, statusCode, body, durationMs } = await ping(false);
+    const forged = query.check_signature ? await ping(true) : undefined;
+    return {
+      succeeded: error === null,
+      status_code: statusCode,
+      response_body: body,
+      response_time_ms: Math.round(durationMs),
+      error,
+      // A receiver that did not answer has shown nothing either way.
+      rejects_bad_signature: forged && (forged.statusCode === null ? null : forged.error !== null),
+    };
+  },
+});
+
+export const testEndpoint = route({
+  method: 'POST',
+  path: '/webhooks/:id/test',
+  summary: 'Queue a real webhook.test delivery',
+  access: 'tenant',
+  status: 202,
+  reply: queued,
+  async handle(call) {
+    const endpoint = await findEndpoint(call);
+    await assertCanSend(call.services, endpoint);
+    await spendQuota(call.services, call.caller);
+    return queueTest(call.services, testEvent(endpoint), endpoint);
+  },
+});
+
+export const sendSandboxEvent = route({
+  method: 'POST',
+  path: '/webhooks/sandbox/events',
+  summary: 'Send an event of any type to one endpoint that is not live',
+  access: 'tenant',
+  body: { endpoint_id: label, type: eventTypeName, data: jsonObject.optional() },
+  status: 202,
+  reply: queued,
+  async handle(call) {
+    const { services, caller, body, json } = call;
+    const endpoint = await findEndpoint(call, body.endpoint_id);
+    if (endpoint.livemode) {
+      throw new Problem('LIVEMODE_MISMATCH', 'Sandbox events go only to endpoints with "livemode": false.');
+    }
+    await assertCanSend(services, endpoint);
+    const type = await services.store.eventTypes.get(body.type);
+    const data = json.data[0] ?? type?.example ?? '{}';
+    const failures = schemaFailures(type?.schema, { data });
+    if (failures.length > 0)
+      throw invalid('data', `fails the schema of ${body.type}: ${failures.join('; ')}`);
+    await spendQuota(services, caller);
+    return queueTest(
+      services,
+      newEvent({ tenant: endpoint.tenant, livemode: false, type: body.type, data }),
+      endpoint,
+    );
+  },
+});

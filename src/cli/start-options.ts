@@ -1,0 +1,79 @@
+import { InvalidArgumentError, Option } from 'commander';
+import { LIMITS } from '../domain/limits.ts';
+
+function wholeNumber(most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text.trim()) && Number(text) >= 1 && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Expected a whole number from 1 to ${most}.`);
+  };
+}
+
+function days(text: string): number {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError('Expected a number of days above 0.');
+}
+
+function yesOrNo(text: string): boolean {
+  if (/^(true|1|yes|on|false|0|no|off)$/i.test(text.trim())) return /^(true|1|yes|on)$/i.test(text.trim());
+  throw new InvalidArgumentError('Expected true or false.');
+}
+
+function baseUrl(text: string): string {
+  const url = URL.parse(text);
+  if (url && /^https?:$/.test(url.protocol) && url.search === '') return url.href.replace(/\/+$/, '');
+  throw new InvalidArgumentError('Expected an http:// or https:// URL.');
+}
+
+const port = wholeNumber(65_535);
+const list = (text: string, earlier: string[]): string[] => [
+  ...earlier,
+  ...text
+    .split(',')
+    .map((item) => item.trim())
+    .filter(Boolean),
+];
+
+export function startOptions(): Option[] {
+  const options = [
+    new Option('--host <address>', 'where the API listens').default('127.0.0.1'),
+    new Option('--port <port>', 'the port of the API').default(8080).argParser(port),
+    new Option('--data-dir <path>', "the embedded engines' data and the generated keys").default(
+      '.steadyhook',
+    ),
+    new Option('--role <role>', 'what this process does').choices(['all', 'api', 'worker']).default('all'),
+    new Option('--temporal-port <port>', 'embedded Temporal; its Web UI is on this port + 1000')
+      .default(7233)
+      .argParser(wholeNumber(64_535)),
+    new Option('--temporal-ui-url <url>', 'the Web UI of an outside Temporal, for links').argParser(baseUrl),
+    new Option('--mongodb-port <port>', 'embedded MongoDB').default(27_117).argParser(port),
+    new Option('--mongodb-url <url>', 'use this MongoDB replica set instead of the embedded one'),
+    new Option('--allow-network <cidr[=tenant]>', 'a private network that deliveries may reach; repeatable')
+      .default([], 'none')
+      .argParser(list),
+    // It takes a value so that STEADYHOOK_ALLOW_HTTP=false means false.
+    new Option('--allow-http [boolean]', 'permit http:// to public addresses too')
+      .default(false)
+      .preset('true')
+      .argParser(yesOrNo),
+    new Option('--proxy-url <url>', 'send deliveries through this HTTP proxy'),
+    new Option(
+      '--public-url <url>',
+      'the base of attachment and portal links (default: the listen address)',
+    ).argParser(baseUrl),
+    new Option('--default-policy <policy>', 'the policy of new endpoints: a preset or JSON').default(
+      'standard',
+    ),
+    new Option('--event-retention-days <days>', 'how long events are kept').default(30).argParser(days),
+    new Option('--events-per-workflow <count>', 'let waiting events share a workflow, for throughput')
+      .default(1)
+      .argParser(wholeNumber(LIMITS.eventsPerWorkflow)),
+    new Option('--log-level <level>', 'the least that is logged')
+      .choices(['debug', 'info', 'warn', 'error', 'silent'])
+      .default('info'),
+  ];
+  return options.map((option) => {
+    const variable = `STEADYHOOK_${option.name().toUpperCase().replaceAll('-', '_')}`;
+    // Compose files and shells leave unset variables empty.
+    return process.env[variable] === '' ? option : option.env(variable);
+  });
+}

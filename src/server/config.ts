@@ -1,0 +1,76 @@
+import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
+import { policyChangeSchema } from '../domain/policy-schema.ts';
+import { changePolicy, STANDARD_POLICY, type PolicyChoice } from '../domain/policy.ts';
+import { validate } from '../domain/validation.ts';
+import { parseNetworkRule, type NetworkRule } from '../outbound/guard.ts';
+import { StartupError } from '../support/startup-error.ts';
+
+/** The flags of `start`, before the ones with a grammar of their own are parsed. */
+export interface StartFlags {
+  host: string;
+  port: number;
+  dataDir: string;
+  role: 'all' | 'api' | 'worker';
+  temporalPort: number;
+  temporalUiUrl?: string;
+  mongodbPort: number;
+  mongodbUrl?: string;
+  allowNetwork: string[];
+  allowHttp: boolean;
+  proxyUrl?: string;
+  publicUrl?: string;
+  defaultPolicy: string;
+  eventRetentionDays: number;
+  eventsPerWorkflow: number;
+  logLevel: string;
+}
+
+export interface Config extends Omit<StartFlags, 'allowNetwork' | 'defaultPolicy'> {
+  allowedNetworks: NetworkRule[];
+  defaultPolicy: PolicyChoice;
+  /** Null when Temporal is embedded. */
+  outsideTemporal: ClientConnectConfig | null;
+  apiKey?: string;
+  encryptionKey?: string;
+}
+
+function parsePolicy(text: string): PolicyChoice {
+  try {
+    const change: unknown = text.trim().startsWith('{') ? JSON.parse(text) : text.trim();
+    return changePolicy(STANDARD_POLICY, validate(policyChangeSchema, change, 'policy'));
+  } catch (error) {
+    throw new StartupError(`--default-policy is not valid. ${(error as Error).message}`);
+  }
+}
+
+function outsideTemporal(): ClientConnectConfig | null {
+  // A profile file left by some other project must not take the place of the embedded server unasked.
+  const { TEMPORAL_ADDRESS, TEMPORAL_PROFILE, TEMPORAL_CONFIG_FILE } = process.env;
+  if (!TEMPORAL_ADDRESS && !TEMPORAL_PROFILE && !TEMPORAL_CONFIG_FILE) return null;
+  try {
+    return loadClientConnectConfig({ disableFile: !TEMPORAL_PROFILE && !TEMPORAL_CONFIG_FILE });
+  } catch (error) {
+    throw new StartupError(`The TEMPORAL_ settings are not valid: ${(error as Error).message}`);
+  }
+}
+
+function readKey(variable: string, required: boolean): string | undefined {
+  const key = process.env[variable]?.trim() || undefined;
+  if (key || !required) return key;
+  throw new StartupError(
+    `${variable} is required with --mongodb-url. Make one with: openssl rand -base64 32`,
+  );
+}
+
+/** Checks everything that can be checked before an engine is started. */
+export function readConfig({ allowNetwork, defaultPolicy, ...flags }: StartFlags): Config {
+  const outsideMongodb = flags.mongodbUrl !== undefined;
+  return {
+    ...flags,
+    allowedNetworks: allowNetwork.map(parseNetworkRule),
+    defaultPolicy: parsePolicy(defaultPolicy),
+    outsideTemporal: outsideTemporal(),
+    apiKey: readKey('STEADYHOOK_API_KEY', outsideMongodb),
+    encryptionKey: readKey('STEADYHOOK_ENCRYPTION_KEY', outsideMongodb),
+  };
+}

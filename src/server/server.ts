@@ -1,0 +1,139 @@
+import { Client, Connection } from '@temporalio/client';
+import { createApp } from '../api/app.ts';
+import type { Services } from '../api/services.ts';
+import { createNews } from '../dispatch/news.ts';
+import { createPublisher } from '../dispatch/publisher.ts';
+import { registerSearchAttributes } from '../dispatch/search-attributes.ts';
+import { createWebhooks } from '../dispatch/webhook.ts';
+import { createWorkflows } from '../dispatch/workflows.ts';
+import { SECOND } from '../domain/time.ts';
+import { createGuard } from '../outbound/guard.ts';
+import { createSender } from '../outbound/sender.ts';
+import { openStore } from '../store/index.ts';
+import { localUrl } from '../support/address.ts';
+import { createLog } from '../support/log.ts';
+import { VERSION } from '../support/version.ts';
+import { startCleaner } from '../upkeep/cleaner.ts';
+import { startRetention } from '../upkeep/retention.ts';
+import { readConfig, type Config, type StartFlags } from './config.ts';
+import { layFoundation, lockDataDir, type Defer } from './foundation.ts';
+import { listen } from './listener.ts';
+import type { WorkerHandle } from './worker.ts';
+
+export interface Running {
+  url: string;
+  temporalUiUrl: string | undefined;
+  keyFile: string | undefined;
+  stop(): Promise<void>;
+}
+
+/** A caller of the API is told that Temporal is down, and is not kept waiting for it. */
+const API_DEADLINE_MS = 4 * SECOND;
+
+const answers = (call: Promise<unknown>): Promise<boolean> =>
+  call.then(
+    () => true,
+    () => false,
+  );
+
+async function assemble(
+  config: Config,
+  report: (line: string) => void,
+  defer: Defer,
+): Promise<Omit<Running, 'stop'>> {
+  const log = createLog(config.logLevel);
+  const dataDir = await lockDataDir(config, defer);
+  const listener = await listen(config);
+  defer(() => listener.close());
+  // The worker's code is large, and loads while the engines start.
+  const [foundation, workerModule] = await Promise.all([
+    layFoundation(config, dataDir, report, defer),
+    config.role === 'api' ? null : import('./worker.ts'),
+  ]);
+  const { temporal, temporalUiUrl } = foundation;
+
+  const store = await openStore(foundation.mongodbUrl, foundation.encryptionKey);
+  defer(() => store.close());
+  const connection = Connection.lazy({
+    ...temporal.connectionOptions,
+    connectTimeout: API_DEADLINE_MS,
+    channelArgs: { 'grpc.max_reconnect_backoff_ms': SECOND },
+  });
+  defer(() => connection.close());
+  const client = new Client({ connection, namespace: temporal.namespace });
+  const { namespace } = client.options;
+  const askTemporal = (call: () => Promise<unknown>): Promise<boolean> =>
+    answers(client.withDeadline(Date.now() + API_DEADLINE_MS / 2, call));
+
+  const url = localUrl(config);
+  const publicUrl = config.publicUrl ?? url;
+  const ownServices = [{ host: config.host, port: config.port }, ...store.servers];
+  const guard = createGuard({
+    ...config,
+    ownServices: () => [...ownServices, ...foundation.engineAddresses()],
+  });
+  const sender = createSender({ guard, userAgent: `Steadyhook/${VERSION}`, proxyUrl: config.proxyUrl });
+  defer(() => sender.close());
+
+  const news = createNews();
+  let worker: WorkerHandle | undefined;
+  const services: Services = {
+    store,
+    news,
+    log,
+    guard,
+    sender,
+    publicUrl,
+    publish: createPublisher(store, news),
+    workflows: createWorkflows(client, store, log, API_DEADLINE_MS),
+    webhooks: createWebhooks(store.cipher, publicUrl),
+    adminKey: foundation.apiKey,
+    defaultPolicy: config.defaultPolicy,
+    webUiUrl: (id) =>
+      temporalUiUrl ? `${temporalUiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${id}` : null,
+    async readiness() {
+      const [mongodb, temporalUp] = await Promise.all([
+        answers(store.ping()),
+        askTemporal(() => client.workflowService.describeNamespace({ namespace })),
+      ]);
+      return { mongodb, temporal: temporalUp, ...(workerModule && { worker: worker?.running() ?? false }) };
+    },
+  };
+
+  if (workerModule) {
+    // If this is refused, workflows run unlabelled and the worker's log says what to add.
+    if (config.outsideTemporal) await askTemporal(() => registerSearchAttributes(client));
+    worker = workerModule.startWorker(services, { temporal, eventsPerWorkflow: config.eventsPerWorkflow });
+    for (const part of [
+      worker,
+      startCleaner(store, log),
+      startRetention(store, config.eventRetentionDays, log),
+    ])
+      defer(() => part.stop());
+    await worker.settled;
+  }
+  const handle = createApp(services, config.role !== 'worker').callback();
+  listener.serve((request, response) => void handle(request, response));
+  defer(() => listener.close());
+  return { url, temporalUiUrl, keyFile: foundation.keyFile };
+}
+
+/** The one place where the parts are wired together. They stop in the reverse of the order they start. */
+export async function startServer(flags: StartFlags, report: (line: string) => void): Promise<Running> {
+  const undos: (() => unknown)[] = [];
+  async function stop(): Promise<void> {
+    for (const undo of undos.splice(0).toReversed()) {
+      try {
+        await undo();
+      } catch (error) {
+        report(`While stopping: ${(error as Error).message}`);
+      }
+    }
+  }
+  try {
+    return { ...(await assemble(readConfig(flags), report, (undo) => undos.push(undo))), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,144 @@
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { Client } from '@temporalio/client';
+import type { ClientConnectConfig } from '@temporalio/envconfig';
+import {
+  DefaultLogger,
+  makeTelemetryFilterString,
+  NativeConnection,
+  Runtime,
+  Worker,
+} from '@temporalio/worker';
+import { createDeliveryActivities } from '../../activities/delivery.ts';
+import { createEndpointActivities } from '../../activities/endpoint.ts';
+import { createEventActivities } from '../../activities/event.ts';
+import type { Services } from '../api/services.ts';
+import { createCourier } from '../dispatch/courier.ts';
+import { MOST_OPEN_WORKFLOWS, startDispatcher } from '../dispatch/dispatcher.ts';
+import { Lanes } from '../dispatch/lanes.ts';
+import { createRecorder } from '../dispatch/recorder.ts';
+import { Reservations } from '../dispatch/reservations.ts';
+import { createWorkflows, taskQueueOf } from '../dispatch/workflows.ts';
+import type { Log } from '../support/log.ts';
+import { startLoop } from '../support/loop.ts';
+import { startNudger } from '../upkeep/nudger.ts';
+import { startSweeper } from '../upkeep/sweeper.ts';
+
+export interface WorkerHandle {
+  running(): boolean;
+  /** Resolves once the worker has connected, or has failed to and is trying again. */
+  settled: Promise<void>;
+  stop(): Promise<void>;
+}
+
+interface WorkerOptions {
+  temporal: ClientConnectConfig;
+  eventsPerWorkflow: number;
+}
+
+/** A running local activity holds a workflow-task slot, so there is one for each open event and some to spare. */
+const TASK_SLOTS = MOST_OPEN_WORKFLOWS + 200;
+
+function routeTemporalLogs(log: Log): void {
+  Runtime.install({
+    shutdownSignals: [],
+    logger: new DefaultLogger('WARN', ({ level, message, meta = {} }) => {
+      const { error, taskToken: _, ...fields } = meta as Record<string, unknown>;
+      log[level === 'ERROR' ? 'error' : 'warn']({ ...fields, err: error }, message);
+    }),
+    telemetryOptions: {
+      logging: { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} },
+    },
+  });
+}
+
+async function work(
+  services: Services,
+  { temporal, eventsPerWorkflow }: WorkerOptions,
+  onRunning: () => void,
+  stopping: AbortSignal,
+): Promise<void> {
+  const { store, sender, webhooks, news, log } = services;
+  const { namespace } = temporal;
+  const connection = await NativeConnection.connect(temporal.connectionOptions);
+  try {
+    // A start is eager only through the worker's own connection.
+    const workflows = createWorkflows(new Client({ connection, namespace }), store, log);
+    const lanes = new Lanes();
+    const reservations = new Reservations(lanes);
+    const courier = createCourier({
+      store,
+      sender,
+      webhooks,
+      lanes,
+      record: createRecorder(store, news, log),
+    });
+    const worker = await Worker.create({
+      connection,
+      namespace,
+      taskQueue: taskQueueOf(store),
+      workflowBundle: { codePath: fileURLToPath(new URL('../../workflows/bundle.js', import.meta.url)) },
+      activities: {
+        ...createEventActivities(courier, workflows, reservations),
+        ...createDeliveryActivities(store, courier),
+        ...createEndpointActivities(store, courier),
+      },
+      maxConcurrentWorkflowTaskExecutions: TASK_SLOTS,
+      maxConcurrentLocalActivityExecutions: TASK_SLOTS,
+      maxConcurrentActivityTaskExecutions: TASK_SLOTS,
+      maxCachedWorkflows: TASK_SLOTS + 300,
+      maxHeartbeatThrottleInterval: '5 seconds',
+      // What a stopped worker had cached moves to another after this long.
+      stickyQueueScheduleToStartTimeout: '2 seconds',
+      shutdownGraceTime: '70 seconds',
+      shutdownForceTime: '75 seconds',
+    });
+
+    await worker.runUntil(async () => {
+      const dispatcher = startDispatcher({
+        store,
+        workflows,
+        lanes,
+        reservations,
+        news,
+        log,
+        eventsPerWorkflow,
+      });
+      const nudger = startNudger(store, workflows, log);
+      const sweeper = startSweeper(store, workflows, log);
+      news.on('endpointChanged', nudger.wake);
+      onRunning();
+      if (!stopping.aborted) await once(stopping, 'abort');
+      news.off('endpointChanged', nudger.wake);
+      lanes.close();
+      await Promise.all([dispatcher.stop(), nudger.stop(), sweeper.stop()]);
+    });
+  } finally {
+    await connection.close();
+  }
+}
+
+/** Runs the Temporal worker with the dispatcher beside it, and keeps trying while Temporal is down. */
+export function startWorker(services: Services, options: WorkerOptions): WorkerHandle {
+  routeTemporalLogs(services.log);
+  let running = false;
+  let settle: () => void;
+  const settled = new Promise<void>((resolve) => (settle = resolve));
+  const loop = startLoop('The worker', services.log, async (stopping) => {
+    const ended = new AbortController();
+    try {
+      await work(
+        services,
+        options,
+        () => ((running = true), settle()),
+        AbortSignal.any([stopping, ended.signal]),
+      );
+    } finally {
+      ended.abort();
+      running = false;
+      settle();
+    }
+    return 0;
+  });
+  return { running: () => running, settled, stop: loop.stop };
+}
