@@ -3,7 +3,7 @@ import { CONTENDERS } from '../contenders.ts';
 import { measureLatencies, measureRate, milliseconds, percentile, RATE } from '../instrument/measure.ts';
 import { waitForQuiet, type Figures } from '../instrument/measure.ts';
 import { scaled, type Rig } from '../instrument/rig.ts';
-import { drain, openStream, publishAll } from '../instrument/stream.ts';
+import { drain, onEachEndpoint, openStream, publishAll } from '../instrument/stream.ts';
 import { NEVER_PAUSE, type Case } from './case.ts';
 import { throughput } from './comparison.ts';
 
@@ -32,13 +32,17 @@ async function isolation(rig: Rig): Promise<Figures> {
   await measureLatencies(healthy, 10, 10);
   const alone = await measureLatencies(healthy, scaled(rig, 100), 10);
 
-  await publishAll(await openStream(rig, { tenants }), scaled(rig, 50_000));
+  // Held until the window opens, so that it is whole then.
+  const backlog = await openStream(rig, { tenants });
+  await onEachEndpoint(backlog, 'POST', '/pause');
+  await publishAll(backlog, scaled(rig, 50_000));
   const hanging = [];
   for (let count = 0; count < 20; count++) {
     const stream = await openStream(rig, { tenants, behaviour: 'hang', endpoint: { policy: NEVER_PAUSE } });
     await publishAll(stream, scaled(rig, 200));
     hanging.push(...stream.endpointIds);
   }
+  await onEachEndpoint(backlog, 'POST', '/resume');
   // For 20 s, so that the window takes in the first timeouts, at 15 s.
   const beside = await measureLatencies(healthy, scaled(rig, 200), 10);
 
