@@ -3,6 +3,7 @@ import type { Delivery } from '../domain/delivery.ts';
 import type { EndpointOutline } from '../domain/endpoint.ts';
 import type { EventType } from '../domain/event-type.ts';
 import type { WebhookEvent } from '../domain/event.ts';
+import type { AttemptCounts } from '../domain/health.ts';
 import type { Notification } from '../domain/notification.ts';
 
 export interface EndpointRow extends EndpointOutline {
@@ -14,15 +15,11 @@ export interface EndpointRow extends EndpointOutline {
   tallyId?: string;
 }
 
-export interface RollupRow {
+/** One hour of an endpoint, of a tenant or of the whole platform. */
+export interface RollupRow extends AttemptCounts {
   _id: string;
-  endpointId: string;
-  tenant: string;
+  endpointId?: string;
   hour: Date;
-  succeeded?: number;
-  failed?: number;
-  /** Attempts by latency bucket. */
-  latency: Record<string, number>;
 }
 
 export interface ApiKeyRow {
@@ -107,7 +104,7 @@ const INDEXES: Record<keyof Rows, IndexDescription[]> = {
   ],
   eventTypes: [{ key: { name: 1 }, unique: true }],
   notifications: [{ key: { tenant: 1, _id: 1 } }, { key: { endpointId: 1 } }],
-  rollups: [{ key: { endpointId: 1, hour: 1 } }, { key: { hour: 1 }, expireAfterSeconds: 91 * 86_400 }],
+  rollups: [{ key: { endpointId: 1 } }, { key: { hour: 1 }, expireAfterSeconds: 91 * 86_400 }],
   apiKeys: [{ key: { hash: 1 }, unique: true }, { key: { tenant: 1, _id: 1 } }],
   attachments: [{ key: { checkAt: 1 } }],
   quotas: [{ key: { expiresAt: 1 }, expireAfterSeconds: 0 }],

@@ -1,43 +1,74 @@
 import { countsForEndpoint, type AttemptRecord } from '../domain/attempt-record.ts';
+import { hourOf, type AttemptCounts } from '../domain/health.ts';
 import { latencyBucket } from '../domain/latency.ts';
-import { HOUR } from '../domain/time.ts';
+import type { Scope } from '../domain/tenant.ts';
 import { groupBy } from '../support/group-by.ts';
-import type { Collections, RollupRow } from './collections.ts';
+import type { Collections } from './collections.ts';
 import { UNJOURNALED } from './connection.ts';
+
+/** What figures are about: an endpoint if one is named, else a tenant, else the whole platform. */
+export interface Subject {
+  tenant: Scope;
+  endpointId?: string;
+}
 
 export interface RollupStore {
   add(records: AttemptRecord[]): Promise<void>;
-  /** An endpoint's counts by the hour, from the hour that holds `since`. */
-  since(endpointId: string, since: number): Promise<RollupRow[]>;
+  /** The counts of each of `hours`, in their order. */
+  read(subject: Subject, hours: number[]): Promise<AttemptCounts[]>;
 }
 
-const hourOf = (time: number): number => time - (time % HOUR);
+interface Increase {
+  endpointId?: string;
+  hour: number;
+  counters: Record<string, number>;
+}
+
+function rowId({ tenant, endpointId }: Subject, hour: number): string {
+  return `${endpointId ?? (tenant === null ? 'all' : `tenant:${tenant}`)}:${hour}`;
+}
+
+/** Each attempt counts for its endpoint, its tenant and the platform, so a chart reads one row an hour. */
+function increasesByRow(records: AttemptRecord[]): Map<string, Increase> {
+  const increases = new Map<string, Increase>();
+  const groups = groupBy(records, (record) => rowId(record, hourOf(record.attempt.at.getTime())));
+  for (const group of groups.values()) {
+    const { tenant, endpointId, attempt: first } = group[0] as AttemptRecord;
+    const hour = hourOf(first.at.getTime());
+    const names = group.flatMap(({ attempt }) => [
+      attempt.error ? 'failed' : 'succeeded',
+      `latency.${latencyBucket(attempt.durationMs)}`,
+    ]);
+    const counted = groupBy(names, (name) => name);
+    for (const subject of [{ tenant, endpointId }, { tenant }, { tenant: null }]) {
+      const _id = rowId(subject, hour);
+      const increase = increases.get(_id) ?? { endpointId: subject.endpointId, hour, counters: {} };
+      for (const [name, { length }] of counted)
+        increase.counters[name] = (increase.counters[name] ?? 0) + length;
+      increases.set(_id, increase);
+    }
+  }
+  return increases;
+}
 
 export function createRollupStore({ rollups }: Collections): RollupStore {
   return {
     async add(records) {
       const counted = records.filter((record) => countsForEndpoint(record) && !record.attempt.replay);
-      const groups = groupBy(
-        counted,
-        ({ endpointId, attempt }) => `${endpointId}:${hourOf(attempt.at.getTime())}`,
-      );
-      const updates = [...groups].map(([_id, group]) => {
-        const $inc: Record<string, number> = {};
-        for (const { attempt } of group) {
-          for (const counter of [
-            attempt.error ? 'failed' : 'succeeded',
-            `latency.${latencyBucket(attempt.durationMs)}`,
-          ]) {
-            $inc[counter] = ($inc[counter] ?? 0) + 1;
-          }
-        }
-        const { endpointId, tenant, attempt } = group[0] as AttemptRecord;
-        const $setOnInsert = { endpointId, tenant, hour: new Date(hourOf(attempt.at.getTime())) };
-        return { updateOne: { filter: { _id }, update: { $inc, $setOnInsert }, upsert: true } };
-      });
+      const updates = [...increasesByRow(counted)].map(([_id, { endpointId, hour, counters }]) => ({
+        updateOne: {
+          filter: { _id },
+          update: { $inc: counters, $setOnInsert: { endpointId, hour: new Date(hour) } },
+          upsert: true,
+        },
+      }));
       if (updates.length > 0) await rollups.bulkWrite(updates, { ordered: false, ...UNJOURNALED });
     },
-    since: (endpointId, since) =>
-      rollups.find({ endpointId, hour: { $gte: new Date(hourOf(since)) } }).toArray(),
+    async read(subject, hours) {
+      const ids = hours.map((hour) => rowId(subject, hour));
+      const rows = await rollups.find({ _id: { $in: ids } }, { batchSize: ids.length + 1 }).toArray();
+      const byId = new Map(rows.map((row) => [row._id, row]));
+      return ids.map((id) => byId.get(id) ?? { latency: {} });
+    },
   };
 }
