@@ -1,33 +1,39 @@
-import { hash, timingSafeEqual } from 'node:crypto';
 import type { Context } from 'koa';
 import { invalid, Problem } from '../domain/problem.ts';
 import type { Scope } from '../domain/tenant.ts';
+import { readPortalToken, sameKey } from './portal-token.ts';
 import type { Services } from './services.ts';
 
 export interface Caller {
   kind: 'admin' | 'publish' | 'tenant' | 'anonymous';
   tenant: string | null;
+  expiresAt: Date | null;
 }
 
 /** Who may use a route besides the admin. */
 export type Access = 'admin' | 'publish' | 'tenant' | 'any_key' | 'open';
 
-const digest = (key: string): Buffer => hash('sha256', key, 'buffer');
+async function holderOf(key: string, services: Services): Promise<Caller> {
+  if (sameKey(key, services.adminKey)) return { kind: 'admin', tenant: null, expiresAt: null };
+  const grant = readPortalToken(services, key);
+  if (grant) return { kind: 'tenant', ...grant };
+  const stored = await services.store.apiKeys.find(key);
+  if (!stored) throw new Problem('UNAUTHORIZED', 'This API key is not known. It may have been deleted.');
+  return { kind: stored.scope, tenant: stored.tenant, expiresAt: stored.expiresAt };
+}
 
-async function identify(http: Context, { adminKey, store }: Services): Promise<Caller> {
+async function identify(http: Context, services: Services): Promise<Caller> {
   const key = (/^Bearer\s+(.+)$/i.exec(http.get('authorization'))?.[1] ?? http.get('x-api-key')).trim();
   if (key === '')
     throw new Problem('UNAUTHORIZED', 'Send an API key as "Authorization: Bearer KEY" or "X-API-Key: KEY".');
-  if (timingSafeEqual(digest(key), digest(adminKey))) return { kind: 'admin', tenant: null };
-  const stored = await store.apiKeys.find(key);
-  if (!stored) throw new Problem('UNAUTHORIZED', 'This API key is not known. It may have been deleted.');
-  if (stored.expiresAt && stored.expiresAt <= new Date())
+  const caller = await holderOf(key, services);
+  if (caller.expiresAt && caller.expiresAt <= new Date())
     throw new Problem('UNAUTHORIZED', 'This API key has expired. Ask for a new one.');
-  return { kind: stored.scope, tenant: stored.tenant };
+  return caller;
 }
 
 export async function authorize(http: Context, services: Services, access: Access): Promise<Caller> {
-  if (access === 'open') return { kind: 'anonymous', tenant: null };
+  if (access === 'open') return { kind: 'anonymous', tenant: null, expiresAt: null };
   const caller = await identify(http, services);
   if (caller.kind === 'admin' || caller.kind === access || access === 'any_key') return caller;
   const needed = access === 'admin' ? 'the admin key' : `the admin key or a ${access} key`;

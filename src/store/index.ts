@@ -1,6 +1,7 @@
 import { hostAndPort } from '../support/address.ts';
 import { createApiKeyStore, type ApiKeyStore } from './api-keys.ts';
 import { createAttachmentStore, type AttachmentStore } from './attachments.ts';
+import { createCensus, type Census } from './census.ts';
 import { createCipher, type Cipher } from './cipher.ts';
 import { createCleanupStore, type CleanupStore } from './cleanup.ts';
 import { createIndexes, openCollections } from './collections.ts';
@@ -32,6 +33,7 @@ export interface Store {
   deliveries: DeliveryLists;
   cleanup: CleanupStore;
   rollups: RollupStore;
+  census: Census;
   notifications: NotificationStore;
   apiKeys: ApiKeyStore;
   quotas: QuotaStore;
@@ -66,6 +68,7 @@ export async function openStore(url: string, encryptionKey: string): Promise<Sto
       deliveries: createDeliveryLists(collections),
       cleanup: createCleanupStore(collections),
       rollups: createRollupStore(collections),
+      census: createCensus(collections),
       notifications: createNotificationStore(collections),
       apiKeys: createApiKeyStore(collections),
       quotas: createQuotaStore(collections),

@@ -8,6 +8,8 @@ import * as eventTypes from './event-types.ts';
 import * as events from './events.ts';
 import * as health from './health.ts';
 import * as notifications from './notifications.ts';
+import * as overview from './overview.ts';
+import * as portal from './portal.ts';
 import * as publishing from './publishing.ts';
 import * as replays from './replays.ts';
 import * as secrets from './secrets.ts';
@@ -30,7 +32,9 @@ export const routes = {
   ...replays,
   ...workflows,
   ...notifications,
+  ...overview,
   ...apiKeys,
+  ...portal,
   ...system,
 };
 

@@ -1,0 +1,34 @@
+import { hash, timingSafeEqual } from 'node:crypto';
+import type { Services } from './services.ts';
+
+export interface PortalGrant {
+  tenant: string;
+  expiresAt: Date;
+}
+
+const TOKEN = /^shp_([\w-]+)\.[\w-]+$/;
+
+const digest = (key: string): Buffer => hash('sha256', key, 'buffer');
+
+/** Takes the same time wherever the two differ. */
+export function sameKey(given: string, expected: string): boolean {
+  return timingSafeEqual(digest(given), digest(expected));
+}
+
+/** The admin key is part of what is signed, so changing it ends every link. */
+function signed({ store, adminKey }: Services, claims: string): string {
+  return `shp_${claims}.${store.cipher.digest(JSON.stringify(['portal', adminKey, claims]))}`;
+}
+
+/** A tenant key that carries its own proof, so that nothing is stored for it. */
+export function issuePortalToken(services: Services, { tenant, expiresAt }: PortalGrant): string {
+  return signed(services, Buffer.from(JSON.stringify([tenant, expiresAt.getTime()])).toString('base64url'));
+}
+
+/** Null unless this installation issued the token. It may have expired. */
+export function readPortalToken(services: Services, token: string): PortalGrant | null {
+  const claims = TOKEN.exec(token)?.[1];
+  if (claims === undefined || !sameKey(token, signed(services, claims))) return null;
+  const [tenant, expiresAt] = JSON.parse(Buffer.from(claims, 'base64url').toString()) as [string, number];
+  return { tenant, expiresAt: new Date(expiresAt) };
+}

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { lastHours, sumHealth } from '../../domain/health.ts';
+import { MOST_COUNTED } from '../../store/census.ts';
+import { label, listOf, paging, showList, text, time } from '../fields.ts';
+import { healthSchema, hoursParameter } from '../health-view.ts';
+import { findEndpoint } from '../lookups.ts';
+import { route } from '../route.ts';
+
+const statsSchema = healthSchema.extend({
+  hours: z
+    .array(healthSchema.pick({ succeeded: true, failed: true, latency_ms: true }).extend({ hour: time }))
+    .describe('Every hour, oldest first. The last is the present one.'),
+  backlog: z.int().describe('Deliveries that are pending, retrying or held.'),
+  oldest_waiting_at: time.nullable().describe('When the earliest of those was published or last replayed.'),
+  dead_letters: z.int().describe('Dead letters that no other delivery has replaced.'),
+  paused_endpoints: z.int(),
+  capped: z.boolean().describe(`Counting stopped at ${MOST_COUNTED} for backlog, dead_letters or both.`),
+});
+
+export const getStats = route({
+  method: 'GET',
+  path: '/stats',
+  summary: 'Attempts by the hour, without replays and tests, and what is still undelivered',
+  access: 'tenant',
+  query: { hours: hoursParameter, endpoint_id: label.optional() },
+  reply: statsSchema,
+  async handle(call) {
+    const { services, scope, query } = call;
+    if (query.endpoint_id !== undefined) await findEndpoint(call, query.endpoint_id);
+    const subject = { tenant: scope, endpointId: query.endpoint_id };
+    const hours = lastHours(query.hours, Date.now());
+    const [counts, standing] = await Promise.all([
+      services.store.rollups.read(subject, hours),
+      services.store.census.standing(subject),
+    ]);
+    return {
+      hours: hours.map((hour, index) => {
+        const { succeeded, failed, latency_ms } = sumHealth(counts.slice(index, index + 1));
+        return { hour: new Date(hour).toISOString(), succeeded, failed, latency_ms };
+      }),
+      ...sumHealth(counts),
+      backlog: standing.backlog,
+      oldest_waiting_at: standing.oldestWaitingAt?.toISOString() ?? null,
+      dead_letters: standing.deadLetters,
+      paused_endpoints: standing.pausedEndpoints,
+      capped: Math.max(standing.backlog, standing.deadLetters) >= MOST_COUNTED,
+    };
+  },
+});
+
+export const listTenants = route({
+  method: 'GET',
+  path: '/tenants',
+  summary: 'List the tenants that have endpoints, by name',
+  access: 'admin',
+  query: {
+    limit: paging.limit,
+    cursor: z.base64url('use the next_cursor of the page before').optional(),
+    prefix: text(255).default(''),
+  },
+  reply: listOf(z.object({ tenant: z.string(), endpoints: z.int(), paused_endpoints: z.int() })),
+  handle: async ({ services, scope, query }) =>
+    showList(await services.store.census.tenants(scope, query.prefix, query), (row) => ({
+      tenant: row._id,
+      endpoints: row.endpoints,
+      paused_endpoints: row.pausedEndpoints,
+    })),
+});

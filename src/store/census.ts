@@ -1,0 +1,89 @@
+import { UNFINISHED_STATUSES, type StoredStatus } from '../domain/delivery.ts';
+import type { Scope } from '../domain/tenant.ts';
+import type { Collections } from './collections.ts';
+import { within, type Page, type PageRequest } from './queries.ts';
+import type { Subject } from './rollups.ts';
+
+/** Counting walks an index, so it stops here. */
+export const MOST_COUNTED = 100_000;
+
+export interface Standing {
+  backlog: number;
+  /** When the earliest unfinished delivery began its present run through the schedule. */
+  oldestWaitingAt: Date | null;
+  deadLetters: number;
+  pausedEndpoints: number;
+}
+
+export interface TenantRow {
+  _id: string;
+  endpoints: number;
+  pausedEndpoints: number;
+}
+
+/** Counts of what is stored now, made from the indexes that lists already need. */
+export interface Census {
+  standing(subject: Subject): Promise<Standing>;
+  /** Tenants that have endpoints, by name. The cursor is the last name, made safe for a URL. */
+  tenants(scope: Scope, prefix: string, page: PageRequest): Promise<Page<TenantRow>>;
+}
+
+const LAST_CHARACTER = '\u{10FFFF}';
+
+export function createCensus({ deliveries, endpoints }: Collections): Census {
+  return {
+    async standing({ tenant, endpointId }) {
+      const owner = endpointId === undefined ? within(tenant) : { endpointId };
+      const hint = {
+        ...Object.fromEntries(Object.keys(owner).map((field) => [field, 1])),
+        status: 1,
+        replaced: 1,
+        _id: 1,
+      };
+      const count = (status: StoredStatus, limit: number): Promise<number> =>
+        deliveries.countDocuments({ ...owner, status, replaced: false }, { hint, limit });
+      async function countBacklog(): Promise<number> {
+        // One status at a time is a plain range of the index, which MongoDB counts fastest.
+        let backlog = 0;
+        for (const status of UNFINISHED_STATUSES)
+          if (backlog < MOST_COUNTED) backlog += await count(status, MOST_COUNTED - backlog);
+        return backlog;
+      }
+      const [backlog, oldest, deadLetters, pausedEndpoints] = await Promise.all([
+        countBacklog(),
+        deliveries.findOne(
+          { ...owner, status: { $in: UNFINISHED_STATUSES }, replaced: false },
+          { hint, sort: { _id: 1 }, projection: { startedAt: 1 } },
+        ),
+        count('dead_letter', MOST_COUNTED),
+        endpoints.countDocuments({ status: 'paused', ...within(tenant), _id: endpointId }),
+      ]);
+      return { backlog, oldestWaitingAt: oldest?.startedAt ?? null, deadLetters, pausedEndpoints };
+    },
+
+    async tenants(scope, prefix, { limit, cursor = '' }) {
+      const after = Buffer.from(cursor, 'base64url').toString();
+      const tenant = { $gt: after, $gte: prefix, $lt: prefix + LAST_CHARACTER, $eq: scope ?? undefined };
+      const found = await endpoints
+        .aggregate<TenantRow>(
+          [
+            { $match: { status: { $in: ['active', 'paused', 'disabled'] }, tenant } },
+            {
+              $group: {
+                _id: '$tenant',
+                endpoints: { $sum: 1 },
+                pausedEndpoints: { $sum: { $cond: [{ $eq: ['$status', 'paused'] }, 1, 0] } },
+              },
+            },
+            { $sort: { _id: 1 } },
+            { $limit: limit + 1 },
+          ],
+          { hint: { status: 1, tenant: 1 }, batchSize: limit + 2 },
+        )
+        .toArray();
+      const rows = found.slice(0, limit);
+      const last = found.length > limit ? rows.at(-1) : undefined;
+      return { rows, nextCursor: last ? Buffer.from(last._id).toString('base64url') : null };
+    },
+  };
+}
