@@ -15,6 +15,7 @@ import { describeRun, report, type Run } from './report.ts';
 const { cases, options } = parseCommandLine([...COMPARISON, ...PRESSURE, ...WIDE, ...LARGE, ...OVERHEADS]);
 const runs: Run[] = [];
 let current: Rig | undefined;
+let interrupted = false;
 
 async function takeDown(): Promise<void> {
   const rig = current;
@@ -33,6 +34,7 @@ async function setUp(contender: ContenderName): Promise<Rig> {
 
 async function takeTurn(contender: ContenderName, suite: Case[]): Promise<void> {
   for (const each of suite.filter(({ contenders }) => contenders.includes(contender))) {
+    if (interrupted) return;
     const run: Run = { caseName: each.name, contender, figures: {} };
     try {
       const rig = current ?? (await setUp(contender));
@@ -50,7 +52,10 @@ async function takeTurn(contender: ContenderName, suite: Case[]): Promise<void> 
 }
 
 for (const signal of ['SIGINT', 'SIGTERM']) {
-  process.on(signal, () => void takeDown().finally(() => process.exit(1)));
+  process.on(signal, () => {
+    interrupted = true;
+    void takeDown().finally(() => process.exit(1));
+  });
 }
 
 for (const name of new Set(cases.map(({ suite }) => suite))) {
