@@ -63,6 +63,11 @@ export const OPERATIONS = {
   listNotifications: { method: 'GET', path: '/notifications', paged: true },
   readNotification: { method: 'POST', path: '/notifications/:id/read', repeatable },
 
+  getStats: { method: 'GET', path: '/stats' },
+  listTenants: { method: 'GET', path: '/tenants', paged: true },
+  getMe: { method: 'GET', path: '/me' },
+  createPortalLink: { method: 'POST', path: '/portal-links', repeatable },
+
   createApiKey: { method: 'POST', path: '/api-keys' },
   listApiKeys: { method: 'GET', path: '/api-keys', paged: true },
   deleteApiKey: { method: 'DELETE', path: '/api-keys/:id', repeatable },
