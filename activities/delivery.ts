@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import { ApplicationFailureCategory } from '@temporalio/common';
 import { verdictOn, type Courier, type Verdict } from '../src/dispatch/courier.ts';
+import { wakeAt } from '../src/domain/delivery.ts';
 import { DEAD_LETTER, type Claim, type DeliveryInput } from '../src/domain/workflow-contract.ts';
 import type { Store } from '../src/store/index.ts';
 import { withHeartbeat } from './heartbeat.ts';
@@ -22,7 +23,7 @@ function claimOf({ firstRunId, ...claim }: DeliveryInput): Claim {
 
 /** Classifies a verdict for Temporal's retry policy: retryable after the schedule's wait, or final. */
 function failureFor({ kind, delivery }: Exclude<Verdict, { kind: 'done' }>): ApplicationFailure {
-  const { attemptCount, lastFailure, deadLetterReason, dueAt } = delivery;
+  const { attemptCount, lastFailure, deadLetterReason } = delivery;
   const failed = `Attempt ${attemptCount} failed with ${lastFailure}`;
   // A receiver's failure is no fault of the worker's, and stays out of its log.
   const category = ApplicationFailureCategory.BENIGN;
@@ -38,7 +39,7 @@ function failureFor({ kind, delivery }: Exclude<Verdict, { kind: 'done' }>): App
     type: lastFailure ? 'AttemptFailed' : 'NotDue',
     message: lastFailure ? failed : 'The first attempt is not due yet',
     // Never 0, which would end the retries.
-    nextRetryDelay: Math.max(1, dueAt.getTime() - Date.now()),
+    nextRetryDelay: Math.max(1, wakeAt(delivery) - Date.now()),
     category,
   });
 }
@@ -47,7 +48,7 @@ export function createDeliveryActivities(store: Store, courier: Courier): Delive
   async function adoptReset({ deliveryId, endpointId, owner }: Claim): Promise<void> {
     const endpoint = await store.endpoints.cache.get(endpointId);
     if (endpoint?.status === 'active' || endpoint?.status === 'paused') {
-      await store.replays.adoptReset(deliveryId, owner, endpoint);
+      await store.transact((session) => store.replays.adoptReset(deliveryId, owner, endpoint, session));
     }
   }
 
@@ -59,7 +60,7 @@ export function createDeliveryActivities(store: Store, courier: Courier): Delive
     const delivery = await store.attempts.progress(claim.deliveryId);
     const verdict = verdictOn(delivery, claim.owner, Date.now() + SHORT_WAIT_MS);
     if (verdict || !delivery) return verdict ?? { kind: 'done' };
-    await sleep(Math.max(0, delivery.dueAt.getTime() + 1 - Date.now()));
+    await sleep(Math.max(0, wakeAt(delivery) + 1 - Date.now()));
     return courier.attempt(claim, 'delivery');
   }
 

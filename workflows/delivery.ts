@@ -4,10 +4,11 @@ import {
   CancellationScope,
   isCancellation,
   proxyActivities,
+  sleep,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { DeliveryActivities } from '../activities/delivery.ts';
-import type { Claim } from '../src/domain/workflow-contract.ts';
+import type { DeliveryStart } from '../src/domain/workflow-contract.ts';
 
 // `send` names each wait of the schedule itself. This backoff applies only to Steadyhook's own faults.
 const { send, cancel } = proxyActivities<DeliveryActivities>({
@@ -17,9 +18,10 @@ const { send, cancel } = proxyActivities<DeliveryActivities>({
 });
 
 /** Sends under the retry policy until the delivery succeeds, goes back to waiting, or is a dead letter. */
-export async function delivery(claim: Claim): Promise<void> {
+export async function delivery({ firstDueAt = 0, ...claim }: DeliveryStart): Promise<void> {
   const input = { ...claim, firstRunId: workflowInfo().firstExecutionRunId };
   try {
+    if (firstDueAt > Date.now()) await sleep(firstDueAt - Date.now());
     await send(input);
   } catch (error) {
     if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancel(input));

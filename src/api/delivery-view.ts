@@ -33,6 +33,13 @@ export const deliverySchema = z.object({
   replayed_from_delivery_id: z.string().nullable(),
   replayed_by_delivery_id: z.string().nullable(),
   reference: z.string().nullable(),
+  ordering_key: z.string().nullable(),
+  blocked_by: z
+    .string()
+    .nullable()
+    .describe('The delivery at the front of its line, while it waits behind one'),
+  deliver_at: time.nullable(),
+  expires_at: time.nullable(),
   test: z.boolean(),
   workflow_id: z.string().nullable(),
   created_at: time,
@@ -70,7 +77,7 @@ function showAttempt({
 
 export function showDelivery(delivery: ShownDelivery): z.output<typeof deliverySchema> {
   const { status, held } = delivery;
-  const coming = !held && isUnfinished(delivery);
+  const coming = !held && !delivery.blockedBy && isUnfinished(delivery);
   return {
     id: delivery._id,
     event_id: delivery.eventId,
@@ -86,6 +93,10 @@ export function showDelivery(delivery: ShownDelivery): z.output<typeof deliveryS
     replayed_from_delivery_id: delivery.replayedFromId ?? null,
     replayed_by_delivery_id: delivery.replacedById ?? null,
     reference: delivery.reference ?? null,
+    ordering_key: delivery.orderingKey ?? null,
+    blocked_by: delivery.blockedBy ?? null,
+    deliver_at: delivery.deliverAt?.toISOString() ?? null,
+    expires_at: delivery.expiresAt?.toISOString() ?? null,
     test: delivery.test ?? false,
     workflow_id: delivery.workflowId ?? null,
     created_at: createdAt(delivery._id).toISOString(),

@@ -1,21 +1,19 @@
 import { z } from 'zod';
-import { mergeHeaders, unmaskUrl } from '../domain/credentials.ts';
+import { changeLegacySignature, mergeHeaders, unmaskUrl } from '../domain/credentials.ts';
 import { DEFAULT_MAX_IN_FLIGHT, type Credentials, type EndpointSettings } from '../domain/endpoint.ts';
+import { filterProblem, LONGEST_FILTER } from '../domain/filter.ts';
+import { legacySignatureSchema, type LegacySignature } from '../domain/legacy-signature.ts';
 import { policyChangeSchema } from '../domain/policy-schema.ts';
 import { changedOverrides, changePolicy, resolvePolicy, type PolicyChoice } from '../domain/policy.ts';
 import { invalid, Problem } from '../domain/problem.ts';
+import type { HeaderList } from '../domain/reply.ts';
 import { headerProblem } from '../outbound/headers.ts';
 import { generateSecret, secretProblem } from '../outbound/signing.ts';
-import { label, text } from './fields.ts';
+import { label, ratePerSecond, subscription, text } from './fields.ts';
 import type { Call } from './route.ts';
 
 const MOST_HEADERS = 20;
 const TENANT_PAUSE_THRESHOLD = 100;
-
-const subscription = label.regex(
-  /^(\*|[^\s*]+(\.\*)?)$/,
-  'use a type ("order.created"), a prefix ("order.*") or "*"',
-);
 
 /** Nothing here has a default, so a PATCH changes only what it names. */
 export const settingsFields = {
@@ -27,7 +25,14 @@ export const settingsFields = {
   secret: text(200).trim().optional(),
   policy: policyChangeSchema.optional(),
   max_in_flight: z.int().min(1).max(1000).optional(),
-  rate_limit: z.number().min(0.001).max(100_000).nullish(),
+  rate_limit: ratePerSecond.nullish(),
+  // Not a record, which would drop a key such as __proto__ before it could be refused.
+  filter: z
+    .unknown()
+    .optional()
+    .meta({ type: ['object', 'null'] }),
+  ordered: z.boolean().optional(),
+  legacy_signature: legacySignatureSchema.nullish(),
 };
 
 type SettingsChange = z.output<z.ZodObject<typeof settingsFields>>;
@@ -37,10 +42,12 @@ export function defaultSettings(policy: PolicyChoice): EndpointSettings {
     description: null,
     livemode: true,
     subscribedEvents: ['*'],
+    filter: null,
+    ordered: false,
     policy,
     maxInFlight: DEFAULT_MAX_IN_FLIGHT,
     rateLimit: null,
-    credentials: { url: '', headers: [], secret: generateSecret(), retiring: [] },
+    credentials: { url: '', headers: [], secret: generateSecret(), retiring: [], legacySignature: null },
   };
 }
 
@@ -58,6 +65,26 @@ function assertTenantMay(current: EndpointSettings, next: EndpointSettings, chan
   if (next.maxInFlight > most) throw forbid('max_in_flight', `a tenant key may set up to ${most}`);
 }
 
+function changeFilter(current: string | null, filter: unknown): string | null {
+  if (filter === undefined) return current;
+  if (filter === null) return null;
+  const problem = filterProblem(filter);
+  if (problem) throw invalid('filter', problem);
+  const json = JSON.stringify(filter);
+  if (json.length > LONGEST_FILTER) throw invalid('filter', `it is longer than ${LONGEST_FILTER} characters`);
+  return json;
+}
+
+function assertLegacyHeaderFits(
+  { header, prefix }: LegacySignature,
+  headers: HeaderList,
+  headerPrefix: string,
+): void {
+  const taken = headers.some(([name]) => name.toLowerCase() === header.toLowerCase());
+  const problem = taken ? 'a custom header has the same name' : headerProblem(header, prefix, headerPrefix);
+  if (problem) throw invalid('legacy_signature.header', problem);
+}
+
 function changeCredentials(current: Credentials, change: SettingsChange, headerPrefix: string): Credentials {
   const headers = change.headers === null ? [] : mergeHeaders(current.headers, change.headers ?? {});
   if (headers.length > MOST_HEADERS) throw invalid('headers', `an endpoint takes ${MOST_HEADERS} at most`);
@@ -70,7 +97,15 @@ function changeCredentials(current: Credentials, change: SettingsChange, headerP
   const problem = secretProblem(secret);
   if (problem) throw invalid('secret', problem);
   const url = change.url === undefined ? current.url : unmaskUrl(change.url, current.url || undefined);
-  return { url, headers, secret, retiring: secret === current.secret ? current.retiring : [] };
+  const legacySignature = changeLegacySignature(current.legacySignature, change.legacy_signature);
+  if (legacySignature) assertLegacyHeaderFits(legacySignature, headers, headerPrefix);
+  return {
+    url,
+    headers,
+    secret,
+    retiring: secret === current.secret ? current.retiring : [],
+    legacySignature,
+  };
 }
 
 /** Applies a request to an endpoint's settings, or throws what is wrong with it. */
@@ -85,6 +120,8 @@ export async function changeSettings(
     description: change.description === undefined ? current.description : change.description,
     livemode: change.livemode ?? current.livemode,
     subscribedEvents: change.subscribed_events ?? current.subscribedEvents,
+    filter: changeFilter(current.filter, change.filter),
+    ordered: change.ordered ?? current.ordered,
     policy,
     maxInFlight: change.max_in_flight ?? current.maxInFlight,
     rateLimit: change.rate_limit === undefined ? current.rateLimit : change.rate_limit,

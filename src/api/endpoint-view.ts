@@ -2,10 +2,11 @@ import { z } from 'zod';
 import { maskUrl } from '../domain/credentials.ts';
 import type { Endpoint } from '../domain/endpoint.ts';
 import { createdAt } from '../domain/ids.ts';
+import { legacySignatureSchema } from '../domain/legacy-signature.ts';
 import { resolvedPolicySchema } from '../domain/policy-schema.ts';
 import { resolvePolicy } from '../domain/policy.ts';
 import { MASK } from '../domain/reply.ts';
-import { time } from './fields.ts';
+import { jsonObject, time } from './fields.ts';
 
 export const endpointStatusSchema = z.enum(['active', 'paused', 'disabled']);
 
@@ -15,6 +16,9 @@ export const endpointSchema = z.object({
   url: z.string(),
   description: z.string().nullable(),
   subscribed_events: z.array(z.string()),
+  filter: jsonObject.nullable(),
+  ordered: z.boolean(),
+  legacy_signature: legacySignatureSchema.nullable(),
   livemode: z.boolean(),
   headers: z.record(z.string(), z.string()),
   policy: resolvedPolicySchema,
@@ -38,6 +42,9 @@ export function showEndpoint(endpoint: Endpoint): ShownEndpoint {
     url: maskUrl(credentials.url),
     description: endpoint.description,
     subscribed_events: endpoint.subscribedEvents,
+    filter: JSON.parse(endpoint.filter ?? 'null') as ShownEndpoint['filter'],
+    ordered: endpoint.ordered,
+    legacy_signature: credentials.legacySignature && { ...credentials.legacySignature, secret: MASK },
     livemode: endpoint.livemode,
     headers: Object.fromEntries(credentials.headers.map(([name]) => [name, MASK])),
     policy: { preset: policy.preset, ...resolvePolicy(policy) },

@@ -22,6 +22,13 @@ export const eventTypeName = label.regex(
   'use a name such as "order.created", with no spaces or *',
 );
 
+export const subscription = label.regex(
+  /^(\*|[^\s*]+(\.\*)?)$/,
+  'use a type ("order.created"), a prefix ("order.*") or "*"',
+);
+
+export const ratePerSecond = z.number().min(0.001).max(100_000);
+
 export const jsonObject = z.record(z.string(), z.unknown(), 'expected a JSON object');
 
 export const time = z.iso.datetime({

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AttemptRecord } from '../domain/attempt-record.ts';
 import { maskUrl } from '../domain/credentials.ts';
+import { wakeAt } from '../domain/delivery.ts';
 import { mayGo, type Endpoint } from '../domain/endpoint.ts';
+import { bodyForm } from '../domain/envelope.ts';
 import type { WebhookEvent } from '../domain/event.ts';
 import { schemaFailures } from '../domain/json-schema.ts';
 import { resolvePolicy } from '../domain/policy.ts';
@@ -44,7 +46,7 @@ const REFUSAL_REST_MS = 250;
 export function verdictOn(delivery: Progress | undefined, owner: string, now: number): Verdict | null {
   if (delivery?.owner !== owner) return DONE;
   if (delivery.status === 'dead_letter') return { kind: 'dead_letter', delivery };
-  return delivery.dueAt.getTime() > now ? { kind: 'later', delivery } : null;
+  return wakeAt(delivery) > now ? { kind: 'later', delivery } : null;
 }
 
 function isOpen(endpoint: Endpoint | undefined, caller: Caller): endpoint is Endpoint {
@@ -105,7 +107,7 @@ export function createCourier({ store, sender, webhooks, lanes, record }: Courie
       replay: delivery.replayedAt > 0,
       url: maskUrl(endpoint.credentials.url),
       requestHeaders,
-      envelopeId: policy.envelope_id,
+      bodyForm: bodyForm(policy),
     };
     const result: AttemptRecord = {
       deliveryId: delivery._id,
@@ -113,6 +115,7 @@ export function createCourier({ store, sender, webhooks, lanes, record }: Courie
       tenant: endpoint.tenant,
       owner: claim.owner,
       step: delivery.step,
+      line: delivery.line,
       attempt,
       outcome:
         caller === 'probe' && reply.error ? { kind: 'wait' } : outcomeOf(policy, delivery.step, reply, now),
@@ -140,14 +143,11 @@ export function createCourier({ store, sender, webhooks, lanes, record }: Courie
     if (caller === 'event' && delivery.workflowId === deliveryWorkflowId(deliveryId))
       return { kind: 'later', delivery };
     if (verdict && caller === 'event') {
-      await store.queue.reassign(
-        [deliveryId],
-        owner,
-        deliveryWorkflowId(deliveryId),
-        delivery.dueAt.getTime(),
-      );
+      await store.queue.reassign([deliveryId], owner, deliveryWorkflowId(deliveryId), wakeAt(delivery));
     }
     if (verdict) return verdict;
+    if (delivery.expiresAt && delivery.expiresAt.getTime() <= Date.now())
+      return store.expiry.claimed(deliveryId).then(() => DONE);
     if (!event) return store.attempts.cancel(deliveryId, owner).then(() => DONE);
 
     const [endpoint, enabled, type] = await Promise.all([

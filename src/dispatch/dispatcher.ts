@@ -135,7 +135,7 @@ export function startDispatcher(context: DispatcherContext): { stop(): Promise<v
     store.events.remember(events);
     for (const delivery of deliveries) {
       const endpoint = endpoints.get(delivery.endpointId);
-      if (endpoint?.status === 'active') backlog.offer(delivery, endpoint);
+      if (endpoint?.status === 'active' && delivery.line === undefined) backlog.offer(delivery, endpoint);
     }
     wake();
   };

@@ -6,6 +6,7 @@ import { Problem } from '../domain/problem.ts';
 import { isDuplicateKey } from '../store/connection.ts';
 import type { Store } from '../store/index.ts';
 import { createBatcher } from '../support/batcher.ts';
+import { advanceLines } from './advance-lines.ts';
 import type { News } from './news.ts';
 
 /** Resolves once the events and all their deliveries are journaled: all of them, or none. */
@@ -30,7 +31,7 @@ function settleKeys(
   for (const [index, draft] of drafts.entries()) {
     const key = keyOf(draft);
     const earlier = known.get(key) ?? added.get(key);
-    if (earlier && (earlier.type !== draft.type || earlier.data !== draft.data)) {
+    if (earlier && !earlier.erasedAt && (earlier.type !== draft.type || earlier.data !== draft.data)) {
       const where = drafts.length > 1 ? `events[${index}]: ` : '';
       const detail = `${where}this idempotency key was used for an event with another type or data. Give a different event a new key.`;
       return new Problem('IDEMPOTENCY_CONFLICT', detail, { field: 'idempotency_key', index });
@@ -75,6 +76,7 @@ export function createPublisher(store: Store, news: News): Publish {
       throw error;
     }
     news.emit('accepted', events, deliveries, endpoints);
+    advanceLines(store, news, deliveries);
     return answers;
   }
 

@@ -5,6 +5,7 @@ import { SECOND } from '../domain/time.ts';
 import type { Store } from '../store/index.ts';
 import { createBatcher } from '../support/batcher.ts';
 import type { Log } from '../support/log.ts';
+import { advanceLines } from './advance-lines.ts';
 import type { News } from './news.ts';
 
 /** Resolves once the attempt is journaled, however long that takes: it is the write that is retried, never the POST. */
@@ -34,6 +35,7 @@ export function createRecorder(store: Store, news: News, log: Log): Recorder {
     ]);
     await persist(() => store.attempts.record(records));
 
+    advanceLines(store, news, records);
     const failed = records.filter(({ attempt }) => attempt.error);
     for (const { endpointId } of failed) store.endpoints.cache.forget(endpointId);
     if (failed.length > 0) news.emit('endpointChanged');

@@ -3,7 +3,7 @@ import type { EndpointOutline } from '../domain/endpoint.ts';
 import { replayedEvent, type WebhookEvent } from '../domain/event.ts';
 import { LIMITS } from '../domain/limits.ts';
 import { resolvePolicy, type ReplayIdentity } from '../domain/policy.ts';
-import { notFound } from '../domain/problem.ts';
+import { notFound, Problem } from '../domain/problem.ts';
 import type { Transaction } from '../store/connection.ts';
 import type { Replayable } from '../store/delivery-replays.ts';
 import type { Store } from '../store/index.ts';
@@ -14,8 +14,14 @@ interface Order {
   as?: ReplayIdentity;
 }
 
+/** Large events are split over several transactions, since a replay may copy them. */
+export function withinOneTransaction<Row extends { size: number }>(rows: Row[]): Row[] {
+  let bytes = 0;
+  return rows.filter(({ size }) => (bytes += size) <= LIMITS.batchBytes);
+}
+
 /** Queues a replay of each original, and returns the deliveries that will be sent, in the same order. */
-async function requeue(
+export async function requeue(
   store: Store,
   originals: Replayable[],
   { endpoint, size, as }: Order,
@@ -37,16 +43,16 @@ async function requeue(
   const newEvents: WebhookEvent[] = [];
   const sent = originals.map((original, index) => {
     const rank = replayRank(size);
+    // Whoever replays one delivery by its id means now. In bulk, nothing goes early or stale.
+    const times = size === 'single' ? { deliverAt: undefined, expiresAt: undefined } : {};
     const stored = events.get(original.eventId);
     if (identities[index] === 'same_delivery' || !stored) {
-      restarted.push({ delivery: original, rank });
+      restarted.push({ delivery: { ...original, ...times }, rank });
       return original;
     }
     const event = identities[index] === 'new_event' ? replayedEvent(stored) : stored;
     const replacement = {
-      ...newDelivery(event, endpoint, new Date(), true),
-      rank,
-      test: original.test,
+      ...newDelivery({ ...event, ...times }, endpoint, new Date(), rank),
       replayedFromId: original._id,
     };
     if (event !== stored)
@@ -59,7 +65,7 @@ async function requeue(
   await store.replays.restart(restarted, endpoint, session);
   await store.replays.markReplaced(replaced, session);
   await store.events.insert(newEvents, session);
-  await store.events.addReplayDeliveries(
+  await store.events.addLaterDeliveries(
     replacements.filter(({ eventId }) => events.has(eventId)),
     session,
   );
@@ -77,6 +83,8 @@ export function replayOne(
   return store.transact(async (session) => {
     const original = await store.replays.get(deliveryId, session);
     if (!original) throw notFound('delivery', deliveryId);
+    if (original.erased)
+      throw new Problem('EVENT_ERASED', 'Its event was erased, so there is nothing to send.');
     const [sent] = await requeue(store, [original], { endpoint, size: 'single', as }, session);
     return sent as Replayable;
   });
@@ -96,9 +104,7 @@ export async function replayDeadLetters(
   for (let more = true; more && requeued < limit;) {
     const [taken, found] = await store.transact(async (session) => {
       const deadLetters = await store.replays.deadLetters(endpoint._id, since, limit - requeued, session);
-      // Large events are split over several transactions, since a replay may copy them.
-      let bytes = 0;
-      const originals = deadLetters.filter(({ size }) => (bytes += size) <= LIMITS.batchBytes);
+      const originals = withinOneTransaction(deadLetters);
       await requeue(store, originals, { endpoint, size: 'bulk' }, session);
       return [originals.length, deadLetters.length];
     });

@@ -1,9 +1,9 @@
 import { timingSafeEqual } from 'node:crypto';
 import { signingSecrets } from '../domain/credentials.ts';
 import type { Endpoint } from '../domain/endpoint.ts';
-import { envelope } from '../domain/envelope.ts';
+import { bodyForm, envelope, type BodyForm } from '../domain/envelope.ts';
 import type { WebhookEvent } from '../domain/event.ts';
-import { resolvePolicy, type Policy } from '../domain/policy.ts';
+import { resolvePolicy } from '../domain/policy.ts';
 import { MINUTE, SECOND } from '../domain/time.ts';
 import type { WebhookRequest } from '../outbound/sender.ts';
 import type { Cipher } from '../store/cipher.ts';
@@ -20,7 +20,7 @@ export interface Sending {
 /** Turns an event into the request that a receiver gets: the same way for attempts, pings and reads. */
 export interface Webhooks {
   /** Depends only on its arguments, so the body of a past attempt can be made again exactly. */
-  body(sending: Omit<Sending, 'number'>, envelopeId: Policy['envelope_id']): string;
+  body(sending: Omit<Sending, 'number'>, form: BodyForm): string;
   request(sending: Sending, endpoint: Endpoint): WebhookRequest;
   linkIsValid(attachmentId: string, expires: number, signature: string): boolean;
 }
@@ -28,11 +28,13 @@ export interface Webhooks {
 export function createWebhooks(cipher: Cipher, publicUrl: string): Webhooks {
   const sign = (id: string, expires: number): string => cipher.digest(`attachment ${id} ${expires}`);
 
-  const body: Webhooks['body'] = ({ event, deliveryId, at }, envelopeId) =>
-    envelope(envelopeId === 'event' ? event._id : deliveryId, event, (id) => {
-      const expires = Math.ceil((at.getTime() + LINK_LIFETIME_MS) / SECOND);
-      return `${publicUrl}/api/v1/attachments/${id}/download?expires=${expires}&signature=${sign(id, expires)}`;
-    });
+  const body: Webhooks['body'] = ({ event, deliveryId, at }, form) =>
+    form === 'data'
+      ? event.data
+      : envelope(form === 'event' ? event._id : deliveryId, event, (id) => {
+          const expires = Math.ceil((at.getTime() + LINK_LIFETIME_MS) / SECOND);
+          return `${publicUrl}/api/v1/attachments/${id}/download?expires=${expires}&signature=${sign(id, expires)}`;
+        });
 
   return {
     body,
@@ -43,11 +45,12 @@ export function createWebhooks(cipher: Cipher, publicUrl: string): Webhooks {
         tenant,
         headers: credentials.headers,
         secrets: signingSecrets(credentials, sending.at.getTime()),
+        legacySignature: credentials.legacySignature,
         headerPrefix: policy.header_prefix,
         deliveryId: sending.deliveryId,
         eventId: sending.event._id,
         attemptNumber: sending.number,
-        body: Buffer.from(body(sending, policy.envelope_id)),
+        body: Buffer.from(body(sending, bodyForm(policy))),
         timeoutMs: Math.ceil(policy.timeout_seconds * SECOND),
         maxRedirects: policy.max_redirects,
       };

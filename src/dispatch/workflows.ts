@@ -1,10 +1,13 @@
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
 import type { SearchAttributePair } from '@temporalio/common';
+import { wakeAt } from '../domain/delivery.ts';
+import type { Recovery } from '../domain/recovery.ts';
 import { MINUTE, SECOND } from '../domain/time.ts';
 import { NUDGE_SIGNAL, STATE_QUERY } from '../domain/workflow-contract.ts';
-import type { Claim, EndpointState, EventInput } from '../domain/workflow-contract.ts';
-import { deliveryWorkflowId, endpointWorkflowId } from '../domain/workflow-ids.ts';
+import type { Claim, DeliveryStart, EndpointState, EventInput } from '../domain/workflow-contract.ts';
+import { deliveryWorkflowId, endpointWorkflowId, recoveryWorkflowId } from '../domain/workflow-ids.ts';
+import type { Progress } from '../store/delivery-attempts.ts';
 import type { Waiting } from '../store/delivery-queue.ts';
 import type { Store } from '../store/index.ts';
 import type { Log } from '../support/log.ts';
@@ -22,7 +25,7 @@ export interface Workflows {
   /** Null if the id has been used. */
   startEvent(workflowId: string, owner: string, rows: Waiting[]): Promise<EventRun | null>;
   /** Safe to repeat. A superseded run that still holds the id is closed first. */
-  startDelivery(claim: Claim, labels: { tenant: string; eventType: string }): Promise<void>;
+  startDelivery(claim: Claim, delivery: Progress): Promise<void>;
   /** Closes the delivery's workflow if it runs without owning the delivery, and returns whether the id is now free. */
   closeSuperseded(deliveryId: string): Promise<boolean>;
   /** Whether the workflow is running, for this owner, and getting on. */
@@ -31,6 +34,8 @@ export interface Workflows {
   /** Starts the entity if need be. */
   nudge(endpoint: { _id: string; tenant: string }): Promise<void>;
   endpointState(endpointId: string): Promise<EndpointState>;
+  /** Does nothing if it is running. */
+  startRecovery(recovery: Recovery): Promise<void>;
 }
 
 /** A workflow task that has failed this often is stuck, not unlucky. */
@@ -120,12 +125,15 @@ export function createWorkflows(
       );
     },
 
-    async startDelivery(claim, { tenant, eventType }) {
+    async startDelivery(claim, delivery) {
+      const { tenant, eventType, attemptCount } = delivery;
       const { deliveryId, endpointId, owner } = claim;
       const options = {
         workflowId: deliveryWorkflowId(deliveryId),
         taskQueue,
-        args: [claim],
+        args: [
+          { ...claim, firstDueAt: attemptCount === 0 ? wakeAt(delivery) : undefined } satisfies DeliveryStart,
+        ],
         memo: { owner },
         staticSummary: `\`${eventType}\` to \`${endpointId}\``,
         requestEagerStart: true,
@@ -152,6 +160,15 @@ export function createWorkflows(
       const options = { workflowId: endpointWorkflowId(_id), taskQueue, args: [_id], signal: NUDGE_SIGNAL };
       await labelled({ tenant, endpointId: _id }, (typedSearchAttributes) =>
         client.workflow.signalWithStart('endpoint', { ...options, typedSearchAttributes }),
+      );
+    },
+
+    async startRecovery({ _id, tenant, endpointId }) {
+      const options = { workflowId: recoveryWorkflowId(_id), taskQueue, args: [_id] };
+      await unlessStarted(
+        labelled({ tenant, endpointId }, (typedSearchAttributes) =>
+          client.workflow.start('recovery', { ...options, typedSearchAttributes }),
+        ),
       );
     },
 

@@ -8,6 +8,7 @@ export interface AttemptRecord {
   tenant: string;
   owner: string;
   step: number;
+  line?: string;
   attempt: Attempt;
   /** A failed probe uses no step: its delivery just goes back to waiting. */
   outcome: Outcome | { kind: 'wait' };

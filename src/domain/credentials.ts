@@ -1,4 +1,5 @@
 import type { Credentials } from './endpoint.ts';
+import type { LegacySignature } from './legacy-signature.ts';
 import { invalid } from './problem.ts';
 import { MASK, type HeaderList } from './reply.ts';
 
@@ -37,6 +38,18 @@ export function mergeHeaders(stored: HeaderList, change: Record<string, string |
       throw invalid(`headers.${name}`, `${MASK} is the mask that reads show; give the real value`);
   }
   return [...merged.values()];
+}
+
+/** The mask keeps the stored secret. */
+export function changeLegacySignature(
+  stored: LegacySignature | null,
+  change: LegacySignature | null | undefined,
+): LegacySignature | null {
+  if (change === undefined) return stored;
+  if (change?.secret !== MASK) return change;
+  if (!stored)
+    throw invalid('legacy_signature.secret', `${MASK} is the mask that reads show; give the real secret`);
+  return { ...change, secret: stored.secret };
 }
 
 export function signingSecrets({ secret, retiring }: Credentials, now: number): string[] {

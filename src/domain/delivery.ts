@@ -1,6 +1,8 @@
 import type { EndpointOutline } from './endpoint.ts';
+import type { BodyForm } from './envelope.ts';
 import type { WebhookEvent } from './event.ts';
 import { idBoundary, newId } from './ids.ts';
+import { lineUp } from './line.ts';
 import { resolvePolicy, type Policy } from './policy.ts';
 import type { AttemptError, HeaderList } from './reply.ts';
 import { stepDelayMs, type DeadLetterReason } from './schedule.ts';
@@ -29,7 +31,7 @@ export interface Attempt {
   url: string;
   requestHeaders: HeaderList;
   /** With `at`, this is enough to rebuild the body that was signed. */
-  envelopeId: Policy['envelope_id'];
+  bodyForm: BodyForm;
 }
 
 /** An unfinished delivery is either waiting (it has a `queue`) or claimed (it has an `owner`). */
@@ -41,7 +43,10 @@ export interface Delivery {
   tenant: string;
   reference?: string;
   test?: boolean;
-  /** Roughly the event's bytes, to bound work that copies events. */
+  orderingKey?: string;
+  deliverAt?: Date;
+  expiresAt?: Date;
+  /** Its event's. */
   size: number;
   status: StoredStatus;
   attemptCount: number;
@@ -59,6 +64,9 @@ export interface Delivery {
   queue?: string;
   rank: string;
   queuedAt?: Date;
+  /** While unfinished at an ordered endpoint: the line it stands in, and where. */
+  line?: string;
+  place?: number;
 
   /** The fence: only the holder of this token may send. Replacing or removing it supersedes a workflow. */
   owner?: string;
@@ -71,10 +79,18 @@ export interface Delivery {
 
   settledAt?: Date;
   deadLetterReason?: DeadLetterReason;
+  /** It was cancelled by disabling its endpoint, not by itself, so a recovery may send it. */
+  cancelledWithQueue?: true;
+  erased?: true;
   replayedFromId?: string;
   replacedById?: string;
-  /** Whether `replacedById` is set, in a form that an index can sort behind. */
+  /** It needs no sending, whatever its status: another delivery took its place, or its event was erased. */
   replaced: boolean;
+}
+
+/** When its workflow must next act: to send it, or before that to dead-letter it as expired. */
+export function wakeAt({ dueAt, expiresAt = dueAt }: Pick<Delivery, 'dueAt' | 'expiresAt'>): number {
+  return Math.min(dueAt.getTime(), expiresAt.getTime());
 }
 
 export function isUnfinished({ status }: Pick<Delivery, 'status'>): boolean {
@@ -89,6 +105,9 @@ export function replayRank(size: 'single' | 'bulk'): string {
   return `${size === 'single' ? 'a' : 'b'}${newId('dlv')}`;
 }
 
+/** Every replay ranks below this. */
+export const FIRST_PUBLISHED_RANK = 'dlv_';
+
 /** Ranks below this are replays or a released hold. Fresh events take turns with them. */
 export function firstFreshRank(endpoint: EndpointOutline): string {
   return idBoundary('dlv', endpoint.resumedAt?.getTime() ?? 0);
@@ -96,21 +115,22 @@ export function firstFreshRank(endpoint: EndpointOutline): string {
 
 export type NewRun = Required<Pick<Delivery, 'startedAt' | 'step' | 'dueAt' | 'replayedAt'>>;
 
-export function newRun(endpoint: EndpointOutline, now: Date, replay: boolean): NewRun {
+export function newRun(endpoint: EndpointOutline, now: Date, replay: boolean, deliverAt?: Date): NewRun {
   const delayMs = stepDelayMs(resolvePolicy(endpoint.policy), 0);
   return {
     startedAt: now,
     step: 0,
-    dueAt: new Date(now.getTime() + delayMs),
+    dueAt: new Date(Math.max(now.getTime() + delayMs, deliverAt?.getTime() ?? 0)),
     replayedAt: replay ? now.getTime() : 0,
   };
 }
 
+/** A delivery that is given a rank is a replay. */
 export function newDelivery(
   event: WebhookEvent,
   endpoint: EndpointOutline,
   now: Date,
-  replay = false,
+  rank?: string,
 ): Delivery {
   const _id = newId('dlv');
   return {
@@ -120,13 +140,17 @@ export function newDelivery(
     endpointId: endpoint._id,
     tenant: event.tenant,
     reference: event.reference,
-    size: event.data.length,
+    test: event.test,
+    orderingKey: event.orderingKey,
+    deliverAt: event.deliverAt,
+    expiresAt: event.expiresAt,
+    size: event.size,
     status: 'pending',
     attemptCount: 0,
     attempts: [],
-    ...newRun(endpoint, now, replay),
+    ...newRun(endpoint, now, rank !== undefined, event.deliverAt),
     queue: endpoint._id,
-    rank: _id,
+    ...lineUp(endpoint, event.orderingKey, rank ?? _id),
     queuedAt: now,
     replaced: false,
   };

@@ -1,3 +1,4 @@
+import type { LegacySignature } from './legacy-signature.ts';
 import { resolvePolicy, type PolicyChoice } from './policy.ts';
 import { Problem } from './problem.ts';
 import type { HeaderList } from './reply.ts';
@@ -15,6 +16,7 @@ export interface Credentials {
   secret: string;
   /** Rotated-out secrets, each signing until its own time. */
   retiring: { secret: string; until: number }[];
+  legacySignature: LegacySignature | null;
 }
 
 /** What its owner chooses. */
@@ -22,6 +24,9 @@ export interface EndpointSettings {
   description: string | null;
   livemode: boolean;
   subscribedEvents: string[];
+  /** JSON text, since its keys start with `$`. */
+  filter: string | null;
+  ordered: boolean;
   policy: PolicyChoice;
   maxInFlight: number;
   rateLimit: number | null;
@@ -75,10 +80,4 @@ export function assertActive({ _id, status }: EndpointOutline): void {
   const fix = `POST /api/v1/webhooks/${_id}/resume first.`;
   if (status === 'paused') throw new Problem('ENDPOINT_PAUSED', `The endpoint is paused. ${fix}`);
   if (status !== 'active') throw new Problem('ENDPOINT_DISABLED', `The endpoint is disabled. ${fix}`);
-}
-
-/** Every subscription that takes events of `type`: for `a.b` they are `*`, `a.*` and `a.b`. */
-export function subscriptionsTo(type: string): string[] {
-  const prefixes = [...type.matchAll(/\./g)].map((dot) => `${type.slice(0, dot.index)}.*`);
-  return ['*', ...prefixes, type];
 }

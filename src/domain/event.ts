@@ -20,35 +20,60 @@ export interface EventDraft {
   reference?: string;
   idempotencyKey?: string;
   attachments?: Attachment[];
+  orderingKey?: string;
+  deliverAt?: Date;
+  expiresAt?: Date;
+  /** Made for one endpoint by a test or the sandbox. */
+  test?: true;
   /** Why the data failed its type's schema when it was published. */
   warnings?: string[];
   /** On a `new_event` replay, the first event's id. */
   replayOf?: string;
 }
 
+interface DeliveryLink {
+  id: string;
+  endpointId: string;
+}
+
 export interface WebhookEvent extends EventDraft {
   _id: string;
   timestamp: string;
+  /** Roughly its bytes, to bound work that copies events without reading them. */
+  size: number;
   /** The deliveries that publishing made, which a repeated publish is told again. */
-  deliveries: { id: string; endpointId: string }[];
-  /** The deliveries that replays added. With `deliveries`, this saves an index on the event id. */
-  replayDeliveryIds?: string[];
+  deliveries: DeliveryLink[];
+  /** The deliveries that replays and recoveries added. With `deliveries`, this saves an index on the event id. */
+  laterDeliveries?: DeliveryLink[];
+  erasedAt?: Date;
 }
 
 export function newEvent(draft: EventDraft): WebhookEvent {
   const _id = newId('evt');
-  return { ...draft, _id, timestamp: draft.timestamp ?? createdAt(_id).toISOString(), deliveries: [] };
+  return {
+    ...draft,
+    _id,
+    timestamp: draft.timestamp ?? createdAt(_id).toISOString(),
+    size: draft.data.length,
+    deliveries: [],
+  };
 }
 
-export function deliveryIdsOf(event: Pick<WebhookEvent, 'deliveries' | 'replayDeliveryIds'>): string[] {
-  return [...event.deliveries.map(({ id }) => id), ...(event.replayDeliveryIds ?? [])];
+/** Oldest first. */
+export function allDeliveriesOf({ deliveries, laterDeliveries = [] }: WebhookEvent): DeliveryLink[] {
+  return [...deliveries, ...laterDeliveries];
+}
+
+export function deliveryIdsOf(event: WebhookEvent): string[] {
+  return allDeliveriesOf(event).map(({ id }) => id);
 }
 
 /** The event that a `new_event` replay sends: the same bytes, with `replay_of` added once. */
 export function replayedEvent(event: WebhookEvent): WebhookEvent {
-  const { tenant, type, livemode, timestamp, reference, attachments, replayOf = event._id } = event;
+  const { _id, deliveries: _deliveries, laterDeliveries: _later, idempotencyKey: _key, ...kept } = event;
+  const { replayOf = _id } = event;
   const members = event.data.slice(0, -1);
   const comma = /^\{\s*$/.test(members) ? '' : ',';
   const data = event.replayOf ? event.data : `${members}${comma}"replay_of":"${replayOf}"}`;
-  return newEvent({ tenant, type, livemode, timestamp, reference, attachments, replayOf, data });
+  return newEvent({ ...kept, replayOf, data });
 }

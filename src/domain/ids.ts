@@ -1,6 +1,6 @@
 import { v7 } from 'uuid';
 
-export type IdPrefix = 'evt' | 'whk' | 'dlv' | 'att' | 'key' | 'ntf' | 'ety' | 'own';
+export type IdPrefix = 'evt' | 'whk' | 'dlv' | 'att' | 'key' | 'ntf' | 'ety' | 'rec' | 'own';
 
 const TIME_DIGITS = 12;
 

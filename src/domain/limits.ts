@@ -8,6 +8,7 @@ export const LIMITS = {
   attachmentBytes: 25 * MIB,
   attachmentsPerEvent: 100,
   scheduleSteps: 50,
+  daysAhead: 30,
   endpointsPerTenant: 1000,
   pageRows: 500,
   bulkReplayRows: 500,

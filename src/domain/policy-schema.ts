@@ -18,6 +18,7 @@ const fields = {
   auto_resume: z.boolean(),
   replay_as: z.enum(REPLAY_IDENTITIES),
   envelope_id: z.enum(['event', 'delivery']),
+  body: z.enum(['envelope', 'data']),
   retention_days: z.number().positive().max(36_500).nullable(),
   header_prefix: z.string().regex(/^[A-Za-z][\w-]{0,63}$/, 'use letters, digits and dashes, as in "x-acme-"'),
 };

@@ -17,6 +17,7 @@ export interface Policy {
   auto_resume: boolean;
   replay_as: ReplayIdentity;
   envelope_id: 'event' | 'delivery';
+  body: 'envelope' | 'data';
   retention_days: number | null;
   header_prefix: string;
 }
@@ -40,6 +41,7 @@ const PLAIN: Omit<Policy, 'schedule'> = {
   auto_resume: false,
   replay_as: 'same_delivery',
   envelope_id: 'event',
+  body: 'envelope',
   retention_days: 30,
   header_prefix: 'webhook-',
 };

@@ -20,6 +20,11 @@ export interface EventInput {
   deliveries: [deliveryId: string, eventId: string, endpointId: string][];
 }
 
+export interface DeliveryStart extends Claim {
+  /** Set when no attempt has been made yet, and the first is not due until then. */
+  firstDueAt?: number;
+}
+
 export interface DeliveryInput extends Claim {
   /** A run with any other id was made by a reset. */
   firstRunId: string;

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { LRUCache } from 'lru-cache';
+import { legacySignatureValue, type LegacySignature } from '../domain/legacy-signature.ts';
 import { MASK, type AttemptError, type HeaderList, type Reply } from '../domain/reply.ts';
 import { Deadline } from './deadline.ts';
 import { createDial } from './dial.ts';
@@ -19,6 +20,7 @@ export interface WebhookRequest {
   headers: HeaderList;
   /** Each one signs. */
   secrets: string[];
+  legacySignature?: LegacySignature | null;
   headerPrefix: string;
   deliveryId: string;
   eventId: string;
@@ -53,9 +55,9 @@ const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const MAX_SHOWN_URL = 500;
 
 function webhookHeaders(request: WebhookRequest, userAgent: string): HeaderList {
-  const { headerPrefix: prefix, deliveryId } = request;
+  const { headerPrefix: prefix, deliveryId, legacySignature: legacy } = request;
   const timestamp = String(Math.floor(Date.now() / 1000));
-  return [
+  const headers: HeaderList = [
     ['content-type', 'application/json'],
     ['content-length', String(request.body.length)],
     ['user-agent', userAgent],
@@ -65,6 +67,8 @@ function webhookHeaders(request: WebhookRequest, userAgent: string): HeaderList 
     [`${prefix}event-id`, request.eventId],
     [`${prefix}attempt`, String(request.attemptNumber)],
   ];
+  if (legacy) headers.push([legacy.header, legacySignatureValue(legacy, timestamp, request.body)]);
+  return headers;
 }
 
 /** What only the endpoint's own origin may see. A custom Authorization header wins over the URL's credentials. */

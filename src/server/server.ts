@@ -15,6 +15,7 @@ import { createLog } from '../support/log.ts';
 import { VERSION } from '../support/version.ts';
 import { startCleaner } from '../upkeep/cleaner.ts';
 import { startRetention } from '../upkeep/retention.ts';
+import { startUsher } from '../upkeep/usher.ts';
 import { readConfig, type Config, type StartFlags } from './config.ts';
 import { layFoundation, lockDataDir, type Defer } from './foundation.ts';
 import { listen } from './listener.ts';
@@ -107,6 +108,7 @@ async function assemble(
     for (const part of [
       worker,
       startCleaner(store, log),
+      startUsher(store, news, log),
       startRetention(store, config.eventRetentionDays, log),
     ])
       defer(() => part.stop());

@@ -12,6 +12,7 @@ import {
 import { createDeliveryActivities } from '../../activities/delivery.ts';
 import { createEndpointActivities } from '../../activities/endpoint.ts';
 import { createEventActivities } from '../../activities/event.ts';
+import { createRecoveryActivities } from '../../activities/recovery.ts';
 import type { Services } from '../api/services.ts';
 import { createCourier } from '../dispatch/courier.ts';
 import { MOST_OPEN_WORKFLOWS, startDispatcher } from '../dispatch/dispatcher.ts';
@@ -82,6 +83,7 @@ async function work(
         ...createEventActivities(courier, workflows, reservations),
         ...createDeliveryActivities(store, courier),
         ...createEndpointActivities(store, courier),
+        ...createRecoveryActivities(store, news),
       },
       maxConcurrentWorkflowTaskExecutions: TASK_SLOTS,
       maxConcurrentLocalActivityExecutions: TASK_SLOTS,

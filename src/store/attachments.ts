@@ -13,8 +13,8 @@ export interface AttachmentStore {
   /** Finds attachments for new events, and keeps them from being removed as unused meanwhile. */
   reserve(ids: string[]): Promise<Map<string, Attachment & { tenant: string }>>;
   download(id: string): Promise<{ attachment: Attachment; content: Readable } | null>;
-  /** Checks a batch of attachments and removes those that no event uses. Returns whether there were any. */
-  removeUnused(): Promise<boolean>;
+  /** Checks these attachments, or a batch that is due, and removes those that no event uses. Returns whether there were any. */
+  removeUnused(ids?: string[]): Promise<boolean>;
 }
 
 const READY = { size: { $ne: null } };
@@ -65,8 +65,10 @@ export function createAttachmentStore(db: Db, { attachments, events }: Collectio
       return row && { attachment: describe(row), content: bucket.openDownloadStream(fileId(_id)) };
     },
 
-    async removeUnused() {
-      const due = await attachments.find({ checkAt: { $lte: new Date() } }, { limit: 100 }).toArray();
+    async removeUnused(ids) {
+      const due = await attachments
+        .find(ids ? { _id: { $in: ids } } : { checkAt: { $lte: new Date() } }, { limit: 100 })
+        .toArray();
       for (const { _id, checkAt } of due) {
         const used = await events.findOne({ 'attachments.id': _id }, { projection: { _id: 1 } });
         const change = used ? { checkAt: tomorrow() } : { size: null };

@@ -15,7 +15,6 @@ export interface CleanupStore {
   request(endpoint: EndpointOutline): Promise<void>;
   finish(endpoint: EndpointOutline): Promise<void>;
   cancel(endpointId: string, startedBefore: Date): Promise<boolean>;
-  expire(endpointId: string, queuedBefore: Date): Promise<boolean>;
   /** Removes an endpoint's deliveries, apart from those whose workflows are still to be closed. */
   purge(endpointId: string): Promise<boolean>;
   /** Removes a deleted endpoint, once it has no deliveries and its entity has been told. */
@@ -32,6 +31,8 @@ export function createCleanupStore({
   endpoints,
   notifications,
   rollups,
+  recoveries,
+  lineCounters,
 }: Collections): CleanupStore {
   /** The filter is applied again in the write, since a row may have moved on after it was found. */
   async function inBatch(filter: Filter<Delivery>, update: DeliveryUpdate | 'remove'): Promise<boolean> {
@@ -66,21 +67,10 @@ export function createCleanupStore({
         status: { $in: UNFINISHED_STATUSES },
         startedAt: { $lte: startedBefore },
       };
-      const waiting = await inBatch(
-        { queue: endpointId, startedAt: unfinished.startedAt },
-        toSettled('cancelled'),
-      );
-      return waiting || inBatch(unfinished, superseding(toSettled('cancelled')));
-    },
-    async expire(queue, queuedBefore) {
-      const found = await inBatch(
-        { queue, queuedAt: { $lte: queuedBefore } },
-        toSettled('dead_letter', 'expired'),
-      );
-      const now = new Date();
-      const told = { $set: { lastDeadLetterAt: now.getTime(), nudgeAt: now }, $inc: { revision: 1 } };
-      if (found) await endpoints.updateOne({ _id: queue }, told);
-      return found;
+      const cancelled = toSettled('cancelled');
+      cancelled.$set = { ...cancelled.$set, cancelledWithQueue: true };
+      const waiting = await inBatch({ queue: endpointId, startedAt: unfinished.startedAt }, cancelled);
+      return waiting || inBatch(unfinished, superseding(cancelled));
     },
 
     async purge(endpointId) {
@@ -94,7 +84,12 @@ export function createCleanupStore({
     },
     async removeEndpoint(endpointId) {
       if (await deliveries.findOne({ endpointId }, { projection: { _id: 1 } })) return;
-      await Promise.all([notifications.deleteMany({ endpointId }), rollups.deleteMany({ endpointId })]);
+      await Promise.all([
+        notifications.deleteMany({ endpointId }),
+        rollups.deleteMany({ endpointId }),
+        recoveries.deleteMany({ endpointId }),
+        lineCounters.deleteOne({ _id: endpointId }),
+      ]);
       await endpoints.deleteOne({ _id: endpointId, status: 'deleted', nudgeAt: { $exists: false } });
     },
 

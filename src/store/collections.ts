@@ -5,6 +5,7 @@ import type { EventType } from '../domain/event-type.ts';
 import type { WebhookEvent } from '../domain/event.ts';
 import type { AttemptCounts } from '../domain/health.ts';
 import type { Notification } from '../domain/notification.ts';
+import type { Recovery } from '../domain/recovery.ts';
 
 export interface EndpointRow extends EndpointOutline {
   /** The encrypted credentials. */
@@ -57,6 +58,9 @@ interface Rows {
   endpoints: EndpointRow;
   eventTypes: EventType;
   notifications: Notification;
+  recoveries: Recovery;
+  /** By endpoint: how many places in its lines have been given out. */
+  lineCounters: { _id: string; places: number };
   rollups: RollupRow;
   apiKeys: ApiKeyRow;
   attachments: AttachmentRow;
@@ -77,6 +81,7 @@ const INDEXES: Record<keyof Rows, IndexDescription[]> = {
     { key: { reference: 1, _id: 1 }, ...having('reference') },
     { key: { idempotencyKey: 1, tenant: 1, livemode: 1 }, unique: true, ...having('idempotencyKey') },
     { key: { 'attachments.id': 1 }, ...having('attachments.id') },
+    { key: { replayOf: 1 }, ...having('replayOf') },
   ],
   // Each index here is paid for on every delivery, unless it is partial.
   deliveries: [
@@ -88,6 +93,11 @@ const INDEXES: Record<keyof Rows, IndexDescription[]> = {
     { key: { queue: 1, rank: 1 }, ...having('queue') },
     { key: { leaseUntil: 1 }, ...having('leaseUntil') },
     { key: { superseded: 1 }, ...having('superseded') },
+    { key: { line: 1, place: 1 }, ...having('line') },
+    {
+      key: { expiresAt: 1 },
+      partialFilterExpression: { expiresAt: { $exists: true }, queue: { $exists: true } },
+    },
     {
       key: { endpointId: 1, status: 1, replaced: 1, settledAt: 1, replayedAt: 1 },
       name: 'dead_letters',
@@ -108,6 +118,8 @@ const INDEXES: Record<keyof Rows, IndexDescription[]> = {
   apiKeys: [{ key: { hash: 1 }, unique: true }, { key: { tenant: 1, _id: 1 } }],
   attachments: [{ key: { checkAt: 1 } }],
   quotas: [{ key: { expiresAt: 1 }, expireAfterSeconds: 0 }],
+  recoveries: [{ key: { endpointId: 1, _id: 1 } }, { key: { checkAt: 1 }, ...having('checkAt') }],
+  lineCounters: [],
   settings: [],
 };
 

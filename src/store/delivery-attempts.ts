@@ -5,6 +5,7 @@ import { failureSummary } from '../domain/schedule.ts';
 import { deliveryWorkflowId } from '../domain/workflow-ids.ts';
 import type { Collections } from './collections.ts';
 import { superseding, toSettled, toWaiting, type DeliveryUpdate } from './delivery-updates.ts';
+import { ERASED_MESSAGE } from './erasure.ts';
 import { createLoader } from './queries.ts';
 
 const PROGRESS = {
@@ -13,6 +14,8 @@ const PROGRESS = {
   status: 1,
   step: 1,
   dueAt: 1,
+  expiresAt: 1,
+  line: 1,
   attemptCount: 1,
   replayedAt: 1,
   test: 1,
@@ -29,8 +32,8 @@ export interface AttemptStore {
   progress(deliveryId: string): Promise<Progress | undefined>;
   /** Safe to repeat. An attempt whose owner was superseded is still recorded, and its success wins. */
   record(records: AttemptRecord[]): Promise<void>;
-  /** Cancels a delivery for the workflow that owns it. */
-  cancel(deliveryId: string, owner: string): Promise<void>;
+  /** Cancels an unfinished delivery: for the workflow that owns it, or with no owner given, over its head. */
+  cancel(deliveryId: string, owner?: string): Promise<void>;
 }
 
 function logged({ attempt }: AttemptRecord): DeliveryUpdate {
@@ -59,20 +62,39 @@ function moved({ deliveryId, endpointId, step, attempt, outcome }: AttemptRecord
   }
   return {
     $set: { ...handedOn, ...toSettled('dead_letter', outcome.reason).$set },
-    $unset: { leaseUntil: 1, queuedAt: 1 },
+    $unset: { leaseUntil: 1, queuedAt: 1, line: 1 },
   };
 }
 
 export function createAttemptStore({ deliveries }: Collections): AttemptStore {
   async function recordLate(records: AttemptRecord[]): Promise<void> {
-    const updates = records.map((record) => {
+    const updates = records.flatMap((record) => {
       const { at, number, error } = record.attempt;
       const filter = { _id: record.deliveryId, attempts: { $not: { $elemMatch: { at, number } } } };
       const won = superseding(toSettled('succeeded'));
       const move = error === null && { ...won, $unset: { ...won.$unset, deadLetterReason: 1 as const } };
-      return { updateOne: { filter, update: { ...logged(record), ...move } } };
+      // A reply that comes in after its event was erased must not be stored.
+      const blank = {
+        ...record.attempt,
+        responseBody: null,
+        error: error && { ...error, message: ERASED_MESSAGE },
+      };
+      return [
+        {
+          updateOne: {
+            filter: { ...filter, erased: { $exists: false } },
+            update: { ...logged(record), ...move },
+          },
+        },
+        {
+          updateOne: {
+            filter: { ...filter, erased: true as const },
+            update: { ...logged({ ...record, attempt: blank }), ...move },
+          },
+        },
+      ];
     });
-    await deliveries.bulkWrite(updates, { ordered: false });
+    await deliveries.bulkWrite(updates);
   }
 
   return {
@@ -88,9 +110,10 @@ export function createAttemptStore({ deliveries }: Collections): AttemptStore {
       if (matchedCount < records.length) await recordLate(records);
     },
     async cancel(_id, owner) {
+      const cancelled = toSettled('cancelled');
       await deliveries.updateOne(
         { _id, owner, status: { $in: UNFINISHED_STATUSES } },
-        toSettled('cancelled'),
+        owner ? cancelled : superseding(cancelled),
       );
     },
   };

@@ -2,8 +2,10 @@ import type { Filter } from 'mongodb';
 import { STORED_STATUSES, UNFINISHED_STATUSES } from '../domain/delivery.ts';
 import type { Delivery, DeliveryStatus, StoredStatus } from '../domain/delivery.ts';
 import { deliveryIdsOf } from '../domain/event.ts';
+import { isBlocked } from '../domain/line.ts';
 import type { Scope } from '../domain/tenant.ts';
 import type { Collections } from './collections.ts';
+import { firstInLines } from './lines.ts';
 import { createdIn, findPage, within, type Page, type PageRequest, type TimeRange } from './queries.ts';
 
 export interface DeliveryFilter extends TimeRange {
@@ -15,7 +17,7 @@ export interface DeliveryFilter extends TimeRange {
   reference?: string;
 }
 
-export type ShownDelivery = Delivery & { held: boolean };
+export type ShownDelivery = Delivery & { held: boolean; blockedBy?: string };
 
 /** Deliveries as users see them: `held` worked out, and a deleted endpoint's gone before they are purged. */
 export interface DeliveryLists {
@@ -31,13 +33,27 @@ function statusesFor({ status, succeeded }: DeliveryFilter): StoredStatus[] {
   return named.filter((candidate) => candidate !== 'pending' && (candidate === 'succeeded') === succeeded);
 }
 
-export function createDeliveryLists({ deliveries, endpoints, events }: Collections): DeliveryLists {
+export function createDeliveryLists(collections: Collections): DeliveryLists {
+  const { deliveries, endpoints, events } = collections;
   const endpointIds = (status: 'paused' | 'deleted', scope: Scope, _id?: string): Promise<string[]> =>
     endpoints.distinct('_id', { status, ...within(scope), _id });
 
   async function ofEvent(_id: string): Promise<Filter<Delivery>> {
-    const event = await events.findOne({ _id }, { projection: { deliveries: 1, replayDeliveryIds: 1 } });
+    const event = await events.findOne({ _id }, { projection: { deliveries: 1, laterDeliveries: 1 } });
     return { _id: { $in: event ? deliveryIdsOf(event) : [] } };
+  }
+
+  async function show(rows: Delivery[], paused: string[]): Promise<ShownDelivery[]> {
+    const lines = [...new Set(rows.filter(isBlocked).flatMap(({ line }) => line ?? []))];
+    const firsts = lines.length > 0 ? await firstInLines(collections, { $in: lines }, lines.length) : [];
+    const firstOf = new Map<string | undefined, string>(
+      firsts.map(({ _id, deliveryId }) => [_id, deliveryId]),
+    );
+    const holding = new Set<string | undefined>(paused);
+    return rows.map((row) => {
+      const first = firstOf.get(row.line);
+      return { ...row, held: holding.has(row.queue), blockedBy: first === row._id ? undefined : first };
+    });
   }
 
   return {
@@ -46,7 +62,7 @@ export function createDeliveryLists({ deliveries, endpoints, events }: Collectio
       const endpoint =
         delivery && (await endpoints.findOne({ _id: delivery.endpointId }, { projection: { status: 1 } }));
       if (!delivery || !endpoint || endpoint.status === 'deleted') return null;
-      return { ...delivery, held: delivery.queue !== undefined && endpoint.status === 'paused' };
+      return (await show([delivery], endpoint.status === 'paused' ? [endpoint._id] : []))[0] ?? null;
     },
 
     async list(scope, filter, request) {
@@ -70,8 +86,7 @@ export function createDeliveryLists({ deliveries, endpoints, events }: Collectio
         conditions.push({ queue: { $nin: paused } });
 
       const page = await findPage(deliveries, { $and: conditions }, request, { projection: WITHOUT_BULK });
-      const holding = new Set<string | undefined>(paused);
-      return { ...page, rows: page.rows.map((row) => ({ ...row, held: holding.has(row.queue) })) };
+      return { ...page, rows: await show(page.rows, paused) };
     },
   };
 }

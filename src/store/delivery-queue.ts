@@ -1,8 +1,10 @@
-import { LEASE_MS, UNFINISHED_STATUSES, type Delivery } from '../domain/delivery.ts';
+import { FIRST_PUBLISHED_RANK, LEASE_MS, UNFINISHED_STATUSES, type Delivery } from '../domain/delivery.ts';
+import { BLOCKED } from '../domain/line.ts';
 import { createBatcher } from '../support/batcher.ts';
 import type { Collections } from './collections.ts';
 import { UNJOURNALED, type Transaction } from './connection.ts';
 import { superseding, toWaiting } from './delivery-updates.ts';
+import { assignPlaces } from './lines.ts';
 import { findIds } from './queries.ts';
 
 export type Waiting = Pick<
@@ -16,6 +18,8 @@ export interface DeliveryQueue {
   insert(deliveries: Delivery[], session: Transaction): Promise<void>;
   endpointsWithWaiting(): Promise<string[]>;
   head(endpointId: string, fromRank: string, limit: number): Promise<Waiting[]>;
+  /** How many replays wait for an endpoint, up to `most`. */
+  countReplays(endpointId: string, most: number): Promise<number>;
   /** Returns the ids that it won; another worker may have been first. */
   claim(ids: string[], owner: string, workflowId: string): Promise<string[]>;
   /** Undoes a claim whose workflow did not start, so that its id is still free for the next try. */
@@ -45,7 +49,8 @@ const CLAIMED = { endpointId: 1, owner: 1, workflowId: 1 };
 const BY_QUEUE = { queue: 1, rank: 1 } as const;
 export const BY_ID = { hint: '_id_' } as const;
 
-export function createDeliveryQueue({ deliveries }: Collections): DeliveryQueue {
+export function createDeliveryQueue(collections: Collections): DeliveryQueue {
+  const { deliveries } = collections;
   const lease = (from: number): Date => new Date(from + LEASE_MS);
   const stillClaimed = ({ _id, owner }: Omit<Claimed, 'workflowId'>): object => ({
     _id,
@@ -55,20 +60,31 @@ export function createDeliveryQueue({ deliveries }: Collections): DeliveryQueue 
 
   return {
     async insert(rows, session) {
+      await assignPlaces(collections, rows, session);
       if (rows.length > 0) await deliveries.insertMany(rows, { session });
     },
     endpointsWithWaiting: () => deliveries.distinct('queue', { queue: { $gt: '' } }) as Promise<string[]>,
     head: (queue, fromRank, limit) =>
       deliveries
         .find<Waiting>(
-          { queue, rank: { $gte: fromRank } },
+          { queue, rank: { $gte: fromRank, $lt: BLOCKED } },
           { projection: WAITING, sort: { rank: 1 }, hint: BY_QUEUE, limit, batchSize: limit + 1 },
         )
         .toArray(),
 
+    async countReplays(queue, limit) {
+      const counts = ['', BLOCKED].map((mark) =>
+        deliveries.countDocuments(
+          { queue, rank: { $gte: mark, $lt: mark + FIRST_PUBLISHED_RANK } },
+          { hint: BY_QUEUE, limit },
+        ),
+      );
+      return (await Promise.all(counts)).reduce((sum, count) => sum + count);
+    },
+
     async claim(ids, owner, workflowId) {
       const { modifiedCount } = await deliveries.updateMany(
-        { _id: { $in: ids }, queue: { $exists: true } },
+        { _id: { $in: ids }, queue: { $exists: true }, rank: { $lt: BLOCKED } },
         { $set: { owner, workflowId, leaseUntil: lease(Date.now()) }, $unset: { queue: 1 } },
         { ...BY_ID, ...UNJOURNALED },
       );
@@ -85,7 +101,7 @@ export function createDeliveryQueue({ deliveries }: Collections): DeliveryQueue 
     },
     claimNext: (queue, afterRank, owner, workflowId, leaseUntil) =>
       deliveries.findOneAndUpdate(
-        { queue, rank: { $gt: afterRank }, dueAt: { $lte: new Date() } },
+        { queue, rank: { $gt: afterRank, $lt: BLOCKED }, dueAt: { $lte: new Date() } },
         { $set: { owner, workflowId, leaseUntil }, $unset: { queue: 1 } },
         { projection: WAITING, sort: { rank: 1 }, hint: BY_QUEUE },
       ),

@@ -1,11 +1,20 @@
 import type { AnyBulkWriteOperation, Filter } from 'mongodb';
-import { isUnfinished, LEASE_MS, newRun, UNFINISHED_STATUSES, type Delivery } from '../domain/delivery.ts';
+import {
+  isUnfinished,
+  LEASE_MS,
+  newRun,
+  replayRank,
+  UNFINISHED_STATUSES,
+  type Delivery,
+} from '../domain/delivery.ts';
 import type { EndpointOutline } from '../domain/endpoint.ts';
+import { lineUp } from '../domain/line.ts';
 import { MINUTE } from '../domain/time.ts';
 import { deliveryWorkflowId } from '../domain/workflow-ids.ts';
 import type { Collections } from './collections.ts';
 import type { Transaction } from './connection.ts';
 import { superseding, toSettled, UNCLAIM, UNSETTLE, type DeliveryUpdate } from './delivery-updates.ts';
+import { assignPlaces } from './lines.ts';
 
 export type Replayable = Omit<Delivery, 'attempts'>;
 
@@ -17,7 +26,7 @@ export interface ReplayStore {
   /** The oldest dead letters that a bulk replay should take. */
   deadLetters(endpointId: string, since: Date, limit: number, session: Transaction): Promise<Replayable[]>;
   countDeadLetters(endpointId: string, since: Date, which: Readiness): Promise<number>;
-  /** Sends deliveries back to the first step of the schedule. */
+  /** Sends deliveries back to the first step of the schedule, with the times that they are given here. */
   restart(
     deliveries: { delivery: Replayable; rank: string }[],
     endpoint: EndpointOutline,
@@ -25,13 +34,13 @@ export interface ReplayStore {
   ): Promise<void>;
   markReplaced(pairs: { original: Replayable; replacement: Delivery }[], session: Transaction): Promise<void>;
   /** Restarts a delivery for a workflow run that a Temporal reset made, once for each run. */
-  adoptReset(id: string, runId: string, endpoint: EndpointOutline): Promise<void>;
+  adoptReset(id: string, runId: string, endpoint: EndpointOutline, session: Transaction): Promise<void>;
 }
 
 /** A dead letter replayed this recently is left alone, so that a replay loop ends even if all fail at once. */
 const REPLAY_REST_MS = 10 * MINUTE;
-const NO_ATTEMPTS = { projection: { attempts: 0 } } as const;
-const BY_SETTLING = { hint: 'dead_letters' } as const;
+export const NO_ATTEMPTS = { projection: { attempts: 0 } } as const;
+export const BY_SETTLING = { hint: 'dead_letters' } as const;
 
 /** A dead letter's workflow ends by itself; only an unfinished delivery can have one that needs closing. */
 function over(delivery: Replayable, update: DeliveryUpdate): AnyBulkWriteOperation<Delivery> {
@@ -39,7 +48,8 @@ function over(delivery: Replayable, update: DeliveryUpdate): AnyBulkWriteOperati
   return { updateOne: { filter: { _id: delivery._id }, update: owned ? superseding(update) : update } };
 }
 
-export function createReplayStore({ deliveries }: Collections): ReplayStore {
+export function createReplayStore(collections: Collections): ReplayStore {
+  const { deliveries } = collections;
   const deadLettered = (endpointId: string, since: Date, which: Readiness): Filter<Delivery> => ({
     endpointId,
     status: 'dead_letter',
@@ -47,6 +57,38 @@ export function createReplayStore({ deliveries }: Collections): ReplayStore {
     settledAt: { $gte: since },
     replayedAt: { [which === 'ready' ? '$lte' : '$gt']: Date.now() - REPLAY_REST_MS },
   });
+
+  const restart: ReplayStore['restart'] = async (rows, endpoint, session) => {
+    if (rows.length === 0) return;
+    const now = new Date();
+    const runs = rows.map(({ delivery, rank }) => ({
+      ...newRun(endpoint, now, true, delivery.deliverAt),
+      ...lineUp(endpoint, delivery.orderingKey, rank),
+      status:
+        delivery.lastFailure && delivery.status !== 'succeeded'
+          ? ('retrying' as const)
+          : ('pending' as const),
+      endpointId: endpoint._id,
+      queue: endpoint._id,
+      queuedAt: now,
+    }));
+    await assignPlaces(collections, runs, session);
+    const updates = rows.map(({ delivery }, index) => {
+      const $set = runs[index];
+      const dropped = [
+        $set?.line === undefined && 'line',
+        !delivery.deliverAt && 'deliverAt',
+        !delivery.expiresAt && 'expiresAt',
+      ];
+      const $unset = {
+        ...UNCLAIM,
+        ...UNSETTLE,
+        ...Object.fromEntries(dropped.filter(Boolean).map((field) => [field, 1])),
+      };
+      return over(delivery, { $set, $unset });
+    });
+    await deliveries.bulkWrite(updates, { session });
+  };
 
   return {
     get: (_id, session) => deliveries.findOne({ _id }, { ...NO_ATTEMPTS, session }),
@@ -64,21 +106,7 @@ export function createReplayStore({ deliveries }: Collections): ReplayStore {
     countDeadLetters: (endpointId, since, which) =>
       deliveries.countDocuments(deadLettered(endpointId, since, which), BY_SETTLING),
 
-    async restart(rows, endpoint, session) {
-      const now = new Date();
-      const updates = rows.map(({ delivery, rank }) => {
-        const status = delivery.lastFailure && delivery.status !== 'succeeded' ? 'retrying' : 'pending';
-        const $set = {
-          ...newRun(endpoint, now, true),
-          status,
-          queue: endpoint._id,
-          queuedAt: now,
-          rank,
-        } as const;
-        return over(delivery, { $set, $unset: { ...UNCLAIM, ...UNSETTLE } });
-      });
-      if (updates.length > 0) await deliveries.bulkWrite(updates, { session });
-    },
+    restart,
 
     async markReplaced(pairs, session) {
       const updates = pairs.map(({ original, replacement }) => {
@@ -91,24 +119,24 @@ export function createReplayStore({ deliveries }: Collections): ReplayStore {
       if (updates.length > 0) await deliveries.bulkWrite(updates, { session });
     },
 
-    async adoptReset(_id, runId, endpoint) {
-      const run = newRun(endpoint, new Date(), true);
-      const claim = {
-        owner: runId,
-        workflowId: deliveryWorkflowId(_id),
-        leaseUntil: new Date(run.dueAt.getTime() + LEASE_MS),
+    async adoptReset(_id, runId, endpoint, session) {
+      const resettable = {
+        status: { $in: [...UNFINISHED_STATUSES, 'dead_letter' as const] },
+        replaced: false,
       };
+      const delivery = await deliveries.findOne(
+        { _id, ...resettable, resetRunId: { $ne: runId } },
+        { ...NO_ATTEMPTS, session },
+      );
+      if (!delivery) return;
+      await restart([{ delivery, rank: replayRank('single') }], endpoint, session);
+      await deliveries.updateOne({ _id }, { $set: { resetRunId: runId } }, { session });
+      // The run takes it straight from the queue, unless it has a line to wait in.
+      const leaseUntil = new Date(Date.now() + LEASE_MS);
       await deliveries.updateOne(
-        {
-          _id,
-          status: { $in: [...UNFINISHED_STATUSES, 'dead_letter'] },
-          replaced: false,
-          resetRunId: { $ne: runId },
-        },
-        {
-          $set: { ...run, ...claim, status: 'retrying', resetRunId: runId },
-          $unset: { ...UNSETTLE, queue: 1, queuedAt: 1 },
-        },
+        { _id, line: { $exists: false } },
+        { $set: { owner: runId, workflowId: deliveryWorkflowId(_id), leaseUntil }, $unset: { queue: 1 } },
+        { session },
       );
     },
   };

@@ -7,7 +7,7 @@ import type { DeadLetterReason } from '../domain/schedule.ts';
 export type DeliveryUpdate = UpdateFilter<Delivery>;
 
 export const UNCLAIM = { owner: 1, leaseUntil: 1 } as const;
-export const UNSETTLE = { settledAt: 1, deadLetterReason: 1 } as const;
+export const UNSETTLE = { settledAt: 1, deadLetterReason: 1, cancelledWithQueue: 1 } as const;
 
 export function toWaiting(endpointId: string): DeliveryUpdate {
   // A delivery that comes back unsent keeps its age, which the limit on holding counts from.
@@ -20,7 +20,7 @@ export function toSettled(
 ): DeliveryUpdate {
   return {
     $set: { status, settledAt: new Date(), deadLetterReason },
-    $unset: { ...UNCLAIM, queue: 1, queuedAt: 1 },
+    $unset: { ...UNCLAIM, queue: 1, queuedAt: 1, line: 1 },
   };
 }
 

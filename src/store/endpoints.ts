@@ -1,6 +1,7 @@
-import { subscriptionsTo, type Credentials, type Endpoint } from '../domain/endpoint.ts';
+import type { Credentials, Endpoint } from '../domain/endpoint.ts';
 import type { EndpointOutline, EndpointSettings, EndpointStatus } from '../domain/endpoint.ts';
 import type { EventDraft } from '../domain/event.ts';
+import { recipients, subscriptionsTo } from '../domain/routing.ts';
 import type { Scope } from '../domain/tenant.ts';
 import { createBriefCache, type BriefCache } from '../support/brief-cache.ts';
 import { groupBy } from '../support/group-by.ts';
@@ -92,28 +93,19 @@ export function createEndpointStore({ endpoints }: Collections, cipher: Cipher):
     all: () => endpoints.find(LIVE, OUTLINE),
 
     async subscribers(events) {
-      const types = new Map(
-        [...new Set(events.map(({ type }) => type))].map((type) => [type, subscriptionsTo(type)]),
-      );
+      const types = [...new Set(events.map(({ type }) => type))];
       const found = await endpoints
         .find(
           {
             tenant: { $in: [...new Set(events.map(({ tenant }) => tenant))] },
-            subscribedEvents: { $in: [...new Set([...types.values()].flat())] },
+            subscribedEvents: { $in: [...new Set(types.flatMap(subscriptionsTo))] },
             status: { $in: ['active', 'paused'] },
           },
           { ...OUTLINE, hint: { tenant: 1, subscribedEvents: 1 }, batchSize: 10_000 },
         )
         .toArray();
       const byTenant = groupBy(found, ({ tenant }) => tenant);
-      return ({ tenant, type, livemode }) => {
-        const subscriptions = types.get(type) ?? [];
-        return (byTenant.get(tenant) ?? []).filter(
-          (endpoint) =>
-            endpoint.livemode === livemode &&
-            subscriptions.some((name) => endpoint.subscribedEvents.includes(name)),
-        );
-      };
+      return (event) => recipients(event, byTenant.get(event.tenant) ?? []);
     },
 
     async bookRate(_id, intervalMs, patienceMs) {

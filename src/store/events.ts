@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { Delivery } from '../domain/delivery.ts';
 import { deliveryIdsOf, type EventDraft, type WebhookEvent } from '../domain/event.ts';
 import { idBoundary } from '../domain/ids.ts';
 import { MIB } from '../domain/limits.ts';
@@ -23,7 +24,7 @@ export interface EventStore {
   /** For sending. What is sent of an event never changes, so this may come from memory. */
   load(id: string): Promise<WebhookEvent | undefined>;
   remember(events: WebhookEvent[]): void;
-  addReplayDeliveries(deliveries: { _id: string; eventId: string }[], session: Transaction): Promise<void>;
+  addLaterDeliveries(deliveries: Delivery[], session: Transaction): Promise<void>;
   /** Removes a batch of events that are older than `before` and have no deliveries left. Returns where to go on. */
   removeUnused(before: number, afterId: string): Promise<string | null>;
 }
@@ -31,6 +32,7 @@ export interface EventStore {
 /** A page stops short at this size, so that 500 events of 1 MiB are never in memory together. */
 const PAGE_BYTES = 16 * MIB;
 const REMOVAL_BATCH = 200;
+const NOT_ERASED = { erasedAt: { $exists: false } };
 
 export function createEventStore({ events, deliveries, attachments }: Collections): EventStore {
   const loadStored = createLoader(events);
@@ -43,17 +45,15 @@ export function createEventStore({ events, deliveries, attachments }: Collection
     async insert(rows, session) {
       if (rows.length > 0) await events.insertMany(rows, { session });
     },
-    get: (scope, _id) => events.findOne({ _id, ...within(scope) }),
+    get: (scope, _id) => events.findOne({ _id, ...within(scope), ...NOT_ERASED }),
     getMany: async (ids, session) =>
       ids.length === 0 ? [] : events.find({ _id: { $in: ids } }, { session }).toArray(),
 
     async list(scope, { type, reference, ...range }, page) {
-      const filter = { ...within(scope), type, reference, ...createdIn('evt', range) };
-      const sizes = await findPage(events, filter, page, { projection: { size: { $bsonSize: '$$ROOT' } } });
+      const filter = { ...within(scope), ...NOT_ERASED, type, reference, ...createdIn('evt', range) };
+      const sizes = await findPage(events, filter, page, { projection: { size: 1 } });
       let bytes = 0;
-      const ids = (sizes.rows as unknown as { _id: string; size: number }[])
-        .filter(({ size }) => (bytes += size) - size < PAGE_BYTES)
-        .map(({ _id }) => _id);
+      const ids = sizes.rows.filter(({ size }) => (bytes += size) - size < PAGE_BYTES).map(({ _id }) => _id);
       const rows = await events.find({ _id: { $in: ids } }, { sort: { _id: -1 } }).toArray();
       return { rows, nextCursor: ids.length < sizes.rows.length ? (ids.at(-1) ?? null) : sizes.nextCursor };
     },
@@ -79,10 +79,13 @@ export function createEventStore({ events, deliveries, attachments }: Collection
       for (const event of rows) recent.set(event._id, event);
     },
 
-    async addReplayDeliveries(added, session) {
+    async addLaterDeliveries(added, session) {
       if (added.length === 0) return;
-      const updates = added.map(({ _id, eventId }) => ({
-        updateOne: { filter: { _id: eventId }, update: { $push: { replayDeliveryIds: _id } } },
+      const updates = added.map(({ _id, eventId, endpointId }) => ({
+        updateOne: {
+          filter: { _id: eventId },
+          update: { $push: { laterDeliveries: { id: _id, endpointId } } },
+        },
       }));
       await events.bulkWrite(updates, { session });
     },
@@ -90,7 +93,7 @@ export function createEventStore({ events, deliveries, attachments }: Collection
     async removeUnused(before, afterId) {
       const old = await events
         .find({ _id: { $gt: afterId, $lt: idBoundary('evt', before) } })
-        .project<WebhookEvent>({ deliveries: 1, replayDeliveryIds: 1, attachments: 1 })
+        .project<WebhookEvent>({ deliveries: 1, laterDeliveries: 1, attachments: 1 })
         .sort({ _id: 1 })
         .limit(REMOVAL_BATCH)
         .toArray();

@@ -7,16 +7,20 @@ import { createCleanupStore, type CleanupStore } from './cleanup.ts';
 import { createIndexes, openCollections } from './collections.ts';
 import { connect, transact, type Transaction } from './connection.ts';
 import { createAttemptStore, type AttemptStore } from './delivery-attempts.ts';
+import { createExpiryStore, type ExpiryStore } from './delivery-expiry.ts';
 import { createDeliveryLists, type DeliveryLists } from './delivery-lists.ts';
 import { createDeliveryQueue, type DeliveryQueue } from './delivery-queue.ts';
 import { createReplayStore, type ReplayStore } from './delivery-replays.ts';
 import { createEndpointStatusStore, type EndpointStatusStore } from './endpoint-status.ts';
 import { createTallyStore, type TallyStore } from './endpoint-tally.ts';
 import { createEndpointStore, type EndpointStore } from './endpoints.ts';
+import { createEraser, type EraseEvent } from './erasure.ts';
 import { createEventTypeStore, type EventTypeStore } from './event-types.ts';
 import { createEventStore, type EventStore } from './events.ts';
+import { createLineStore, type LineStore } from './lines.ts';
 import { createNotificationStore, type NotificationStore } from './notifications.ts';
 import { createQuotaStore, type QuotaStore } from './quotas.ts';
+import { createRecoveryStore, type RecoveryStore } from './recoveries.ts';
 import { createRollupStore, type RollupStore } from './rollups.ts';
 import { openSettings, type SettingsStore } from './settings.ts';
 
@@ -31,6 +35,10 @@ export interface Store {
   attempts: AttemptStore;
   replays: ReplayStore;
   deliveries: DeliveryLists;
+  lines: LineStore;
+  expiry: ExpiryStore;
+  recoveries: RecoveryStore;
+  eraseEvent: EraseEvent;
   cleanup: CleanupStore;
   rollups: RollupStore;
   census: Census;
@@ -66,6 +74,10 @@ export async function openStore(url: string, encryptionKey: string): Promise<Sto
       attempts: createAttemptStore(collections),
       replays: createReplayStore(collections),
       deliveries: createDeliveryLists(collections),
+      lines: createLineStore(collections),
+      expiry: createExpiryStore(collections),
+      recoveries: createRecoveryStore(collections),
+      eraseEvent: createEraser(collections),
       cleanup: createCleanupStore(collections),
       rollups: createRollupStore(collections),
       census: createCensus(collections),

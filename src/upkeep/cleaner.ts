@@ -19,7 +19,7 @@ export async function cleanOnce(store: Store, endpoint: EndpointOutline): Promis
     await store.cleanup.removeEndpoint(_id);
     return false;
   }
-  if (cleanup.expireBefore && (await store.cleanup.expire(_id, cleanup.expireBefore))) return true;
+  if (cleanup.expireBefore && (await store.expiry.held(_id, cleanup.expireBefore))) return true;
   if (cleanup.cancelBefore && (await store.cleanup.cancel(_id, cleanup.cancelBefore))) return true;
   await store.cleanup.finish(endpoint);
   return false;
@@ -38,7 +38,7 @@ async function clearStrays(store: Store): Promise<boolean> {
     if (!endpoint) more = (await store.cleanup.purge(id)) || more;
     else if (endpoint.status === 'disabled' && !endpoint.cleanup) await store.cleanup.request(endpoint);
     else if (endpoint.pause && endpoint.pause.at <= heldSince)
-      more = (await store.cleanup.expire(id, heldSince)) || more;
+      more = (await store.expiry.held(id, heldSince)) || more;
   }
   return more;
 }
@@ -52,6 +52,7 @@ export function startCleaner(store: Store, log: Log): Loop {
       if (!more) strayCheckAt = Date.now() + STRAY_CHECK_MS;
     }
     for (const endpoint of await store.cleanup.requested()) more = (await cleanOnce(store, endpoint)) || more;
+    more = (await store.expiry.stale()) || more;
     return more ? 0 : SECOND;
   });
 }

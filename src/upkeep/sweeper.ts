@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Workflows } from '../dispatch/workflows.ts';
+import { LEASE_MS } from '../domain/delivery.ts';
 import { SECOND } from '../domain/time.ts';
 import type { Store } from '../store/index.ts';
 import type { Log } from '../support/log.ts';
@@ -36,7 +37,15 @@ export function startSweeper(store: Store, workflows: Workflows, log: Log): Loop
     return superseded.length;
   }
 
+  async function startRecoveries(): Promise<void> {
+    await calls.map(await store.recoveries.dueForCheck(), async (recovery) => {
+      await workflows.startRecovery(recovery);
+      await store.recoveries.checked(recovery._id, new Date(Date.now() + LEASE_MS));
+    });
+  }
+
   return startLoop('The sweeper', log, async () => {
+    await startRecoveries();
     const counts = [await reclaimStalled(), await closeSuperseded()];
     return counts.includes(BATCH) ? 0 : SECOND;
   });

@@ -1,6 +1,8 @@
 import type { z } from 'zod';
+import { advanceLines } from '../../dispatch/advance-lines.ts';
+import { bodyForm } from '../../domain/envelope.ts';
 import { resolvePolicy } from '../../domain/policy.ts';
-import { invalid } from '../../domain/problem.ts';
+import { invalid, Problem } from '../../domain/problem.ts';
 import {
   deliveryDetailSchema,
   deliverySchema,
@@ -68,9 +70,29 @@ export const getDelivery = route({
     const delivery = await findDelivery(call);
     const event = await store.events.get(null, delivery.eventId);
     const last = delivery.attempts.at(-1);
-    const envelopeId =
-      last?.envelopeId ?? resolvePolicy((await findEndpoint(call, delivery.endpointId)).policy).envelope_id;
+    const form =
+      last?.bodyForm ?? bodyForm(resolvePolicy((await findEndpoint(call, delivery.endpointId)).policy));
     const sending = event && { event, deliveryId: delivery._id, at: last?.at ?? new Date() };
-    return showDeliveryDetail(delivery, sending && webhooks.body(sending, envelopeId));
+    return showDeliveryDetail(delivery, sending && webhooks.body(sending, form));
+  },
+});
+
+export const cancelDelivery = route({
+  method: 'POST',
+  path: '/webhook-deliveries/:id/cancel',
+  summary: 'Cancel a delivery that is unfinished',
+  access: 'tenant',
+  reply: deliverySchema,
+  async handle(call) {
+    const { store, news } = call.services;
+    const before = await findDelivery(call);
+    await store.attempts.cancel(before._id);
+    advanceLines(store, news, [before]);
+    const delivery = await findDelivery(call);
+    if (delivery.status === 'cancelled') return showDelivery(delivery);
+    throw new Problem(
+      'DELIVERY_SETTLED',
+      `The delivery has ended as ${delivery.status}, so there is nothing to cancel.`,
+    );
   },
 });

@@ -14,6 +14,9 @@ const eventSchema = z.object({
   timestamp: time,
   reference: z.string().nullable(),
   idempotency_key: z.string().nullable(),
+  ordering_key: z.string().nullable(),
+  deliver_at: time.nullable(),
+  expires_at: time.nullable(),
   attachments: z.array(
     z.object({ id: z.string(), filename: z.string(), content_type: z.string(), size: z.int() }),
   ),
@@ -31,6 +34,9 @@ function eventText(event: WebhookEvent): string {
     timestamp: event.timestamp,
     reference: event.reference ?? null,
     idempotency_key: event.idempotencyKey ?? null,
+    ordering_key: event.orderingKey ?? null,
+    deliver_at: event.deliverAt?.toISOString() ?? null,
+    expires_at: event.expiresAt?.toISOString() ?? null,
     attachments: (event.attachments ?? []).map(({ contentType, ...file }) => ({
       ...file,
       content_type: contentType,
@@ -66,5 +72,18 @@ export const getEvent = route({
     const event = await services.store.events.get(scope, param('id'));
     if (!event) throw notFound('event', param('id'));
     return new JsonText(eventText(event));
+  },
+});
+
+export const eraseEvent = route({
+  method: 'DELETE',
+  path: '/events/:id',
+  summary: "Erase an event's payload, attachments and replies for good, and cancel what is unfinished",
+  access: 'admin',
+  status: 204,
+  async handle({ services: { store }, scope, param }) {
+    const files = await store.transact((session) => store.eraseEvent(scope, param('id'), session));
+    if (!files) throw notFound('event', param('id'));
+    await store.attachments.removeUnused(files);
   },
 });

@@ -11,6 +11,7 @@ import * as notifications from './notifications.ts';
 import * as overview from './overview.ts';
 import * as portal from './portal.ts';
 import * as publishing from './publishing.ts';
+import * as recoveries from './recoveries.ts';
 import * as replays from './replays.ts';
 import * as secrets from './secrets.ts';
 import * as system from './system.ts';
@@ -30,6 +31,7 @@ export const routes = {
   ...trials,
   ...deliveries,
   ...replays,
+  ...recoveries,
   ...workflows,
   ...notifications,
   ...overview,

@@ -4,6 +4,7 @@ import { schemaFailures } from '../../domain/json-schema.ts';
 import { LIMITS } from '../../domain/limits.ts';
 import { invalid } from '../../domain/problem.ts';
 import { DEFAULT_TENANT, SYSTEM_TENANT } from '../../domain/tenant.ts';
+import { DAY } from '../../domain/time.ts';
 import { narrowScope } from '../auth.ts';
 import { eventTypeName, jsonObject, label, tenantName, time } from '../fields.ts';
 import { idempotencyHeader } from '../idempotency.ts';
@@ -16,6 +17,9 @@ const eventFields = {
   livemode: z.boolean().default(true),
   idempotency_key: label.nullish(),
   reference: label.nullish(),
+  ordering_key: label.nullish(),
+  deliver_at: time.nullish(),
+  expires_at: time.nullish(),
   attachments: z.array(label).max(LIMITS.attachmentsPerEvent).nullish(),
 };
 const batchEvent = z.strictObject({ ...eventFields, tenant: tenantName.optional() });
@@ -32,6 +36,21 @@ function showAccepted({ _id, deliveries, warnings }: WebhookEvent): z.output<typ
     deliveries: deliveries.map(({ id, endpointId }) => ({ id, endpoint_id: endpointId })),
     warnings,
   };
+}
+
+function timesOf(
+  event: z.output<typeof batchEvent>,
+  field: (name: string) => string,
+): Pick<EventDraft, 'deliverAt' | 'expiresAt'> {
+  const [deliverAt, expiresAt] = [event.deliver_at, event.expires_at].map((text) =>
+    text ? new Date(text) : undefined,
+  );
+  if (deliverAt && deliverAt.getTime() > Date.now() + LIMITS.daysAhead * DAY) {
+    throw invalid(field('deliver_at'), `is more than ${LIMITS.daysAhead} days ahead`);
+  }
+  if (deliverAt && expiresAt && expiresAt <= deliverAt)
+    throw invalid(field('expires_at'), 'must be after deliver_at');
+  return { deliverAt, expiresAt };
 }
 
 async function accept(
@@ -71,6 +90,8 @@ async function accept(
       timestamp: event.timestamp ?? undefined,
       reference: event.reference ?? undefined,
       idempotencyKey: event.idempotency_key ?? undefined,
+      orderingKey: event.ordering_key ?? undefined,
+      ...timesOf(event, field),
       attachments,
       warnings: warnings.length > 0 ? warnings : undefined,
     };

@@ -18,7 +18,7 @@ const queued = z.object({ delivery_id: z.string(), event_id: z.string() });
 
 function testEvent({ _id, tenant, livemode }: Endpoint): WebhookEvent {
   const data = JSON.stringify({ endpoint_id: _id, message: 'This is a test from Steadyhook.' });
-  return newEvent({ tenant, livemode, type: TEST_EVENT_TYPE, data });
+  return newEvent({ tenant, livemode, type: TEST_EVENT_TYPE, data, test: true });
 }
 
 async function queueTest(
@@ -26,7 +26,7 @@ async function queueTest(
   event: WebhookEvent,
   endpoint: Endpoint,
 ): Promise<z.output<typeof queued>> {
-  const deliveries = fanOut(event, [endpoint]).map((delivery) => ({ ...delivery, test: true }));
+  const deliveries = fanOut(event, [endpoint]);
   await store.transact(async (session) => {
     await store.events.insert([event], session);
     await store.queue.insert(deliveries, session);
@@ -112,7 +112,7 @@ export const sendSandboxEvent = route({
     await spendQuota(services, caller);
     return queueTest(
       services,
-      newEvent({ tenant: endpoint.tenant, livemode: false, type: body.type, data }),
+      newEvent({ tenant: endpoint.tenant, livemode: false, type: body.type, data, test: true }),
       endpoint,
     );
   },

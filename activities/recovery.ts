@@ -1,0 +1,20 @@
+import type { News } from '../src/dispatch/news.ts';
+import { advanceRecovery } from '../src/dispatch/recoverer.ts';
+import type { Store } from '../src/store/index.ts';
+
+export interface RecoveryActivities {
+  /** Returns the milliseconds until the next call, or null when the recovery is over. */
+  recoverBatch(id: string): Promise<number | null>;
+  cancelRecovery(id: string): Promise<void>;
+}
+
+export function createRecoveryActivities(store: Store, news: News): RecoveryActivities {
+  return {
+    async recoverBatch(id) {
+      const waitMs = await advanceRecovery(store, id);
+      news.emit('waiting');
+      return waitMs;
+    },
+    cancelRecovery: (id) => store.recoveries.update(id, { status: 'cancelled' }),
+  };
+}

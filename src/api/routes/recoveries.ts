@@ -1,0 +1,140 @@
+import { z } from 'zod';
+import { countRecoverable } from '../../dispatch/recoverer.ts';
+import { assertActive } from '../../domain/endpoint.ts';
+import { createdAt, newId } from '../../domain/ids.ts';
+import { invalid, notFound } from '../../domain/problem.ts';
+import { RECOVERY_STATUSES, type Recovery } from '../../domain/recovery.ts';
+import { cleanOnce } from '../../upkeep/cleaner.ts';
+import { spendQuota } from '../auth.ts';
+import { flagParameter, listOf, paging, ratePerSecond, showList, subscription, time } from '../fields.ts';
+import { assertSwitchedOn, findEndpoint } from '../lookups.ts';
+import { route, type Call } from '../route.ts';
+
+const recoverySchema = z.object({
+  id: z.string(),
+  endpoint_id: z.string(),
+  tenant: z.string(),
+  status: z.enum(RECOVERY_STATUSES),
+  total: z.int(),
+  requeued: z.int(),
+  since: time,
+  until: time,
+  event_types: z.array(z.string()),
+  include_missed: z.boolean(),
+  rate_limit: z.number().nullable(),
+  created_at: time,
+});
+
+const dryRunSchema = z.object({ dry_run: z.literal(true), total: z.int() });
+
+function showRecovery(recovery: Recovery): z.output<typeof recoverySchema> {
+  return {
+    id: recovery._id,
+    endpoint_id: recovery.endpointId,
+    tenant: recovery.tenant,
+    status: recovery.status,
+    total: recovery.total,
+    requeued: recovery.requeued,
+    since: recovery.since.toISOString(),
+    until: recovery.until.toISOString(),
+    event_types: recovery.eventTypes,
+    include_missed: recovery.includeMissed,
+    rate_limit: recovery.rateLimit,
+    created_at: createdAt(recovery._id).toISOString(),
+  };
+}
+
+async function findRecovery({ services, scope, param }: Call): Promise<Recovery> {
+  const recovery = await services.store.recoveries.get(scope, param('id'));
+  if (!recovery) throw notFound('recovery', param('id'));
+  return recovery;
+}
+
+export const createRecovery = route({
+  method: 'POST',
+  path: '/webhooks/:id/recoveries',
+  summary:
+    'Start a job that replays any number of dead letters, and missed events if asked; or only count them',
+  access: 'tenant',
+  query: { dry_run: flagParameter.default(false) },
+  body: {
+    since: time,
+    until: time.nullish(),
+    event_types: z.array(subscription).min(1).max(1000).nullish(),
+    include_missed: z.boolean().default(false),
+    rate_limit: ratePerSecond.nullish(),
+  },
+  status: 202,
+  reply: z.union([recoverySchema, dryRunSchema]),
+  async handle(call) {
+    const { services, caller, query, body, http } = call;
+    const { store } = services;
+    const endpoint = await findEndpoint(call);
+    const since = new Date(body.since);
+    if (body.until && new Date(body.until) < since) throw invalid('until', 'is before since');
+    if (!query.dry_run) await assertSwitchedOn(services);
+    if (!query.dry_run && endpoint.status !== 'paused') assertActive(endpoint);
+    await spendQuota(services, caller);
+
+    // A hold that was just dropped must be all dead letters before they are counted.
+    while (await cleanOnce(store, endpoint));
+    // Never later than now, so a replay that fails again is not taken again by the same job.
+    const until = new Date(Math.min(Date.now(), body.until ? Date.parse(body.until) : Infinity));
+    const scope = { since, until, eventTypes: body.event_types ?? ['*'], includeMissed: body.include_missed };
+    const total = await countRecoverable(store, endpoint, scope);
+    if (query.dry_run) {
+      http.status = 200;
+      return { dry_run: true as const, total };
+    }
+
+    const recovery: Recovery = {
+      _id: newId('rec'),
+      tenant: endpoint.tenant,
+      endpointId: endpoint._id,
+      ...scope,
+      rateLimit: body.rate_limit ?? null,
+      status: 'running',
+      total,
+      requeued: 0,
+      cursor: { settledAt: since },
+      nextAt: 0,
+      checkAt: new Date(),
+    };
+    await store.recoveries.insert(recovery);
+    return showRecovery(recovery);
+  },
+});
+
+export const listRecoveries = route({
+  method: 'GET',
+  path: '/webhooks/:id/recoveries',
+  summary: "List an endpoint's recoveries",
+  access: 'tenant',
+  query: paging,
+  reply: listOf(recoverySchema),
+  async handle(call) {
+    const { _id } = await findEndpoint(call);
+    return showList(await call.services.store.recoveries.list(_id, call.query), showRecovery);
+  },
+});
+
+export const getRecovery = route({
+  method: 'GET',
+  path: '/recoveries/:id',
+  summary: "Read a recovery's progress",
+  access: 'tenant',
+  reply: recoverySchema,
+  handle: async (call) => showRecovery(await findRecovery(call)),
+});
+
+export const cancelRecovery = route({
+  method: 'POST',
+  path: '/recoveries/:id/cancel',
+  summary: 'Stop a recovery; what it has already queued is still sent',
+  access: 'tenant',
+  reply: recoverySchema,
+  async handle(call) {
+    await call.services.store.recoveries.update((await findRecovery(call))._id, { status: 'cancelled' });
+    return showRecovery(await findRecovery(call));
+  },
+});

@@ -1,0 +1,119 @@
+import { newDelivery, replayRank } from '../domain/delivery.ts';
+import { mayGo, type EndpointOutline } from '../domain/endpoint.ts';
+import type { Recovery, RecoveryScope } from '../domain/recovery.ts';
+import { SECOND } from '../domain/time.ts';
+import type { Transaction } from '../store/connection.ts';
+import type { Store } from '../store/index.ts';
+import type { RecoveryProgress } from '../store/recoveries.ts';
+import { requeue, withinOneTransaction } from './replayer.ts';
+
+const LARGEST_BATCH = 1000;
+/** A recovery stays this close to what has been sent, so that cancelling it stops the sending too. */
+const MOST_REPLAYS_WAITING = 2000;
+const BUSY_WAIT_MS = SECOND / 2;
+const CLOSED_WAIT_MS = 2 * SECOND;
+
+type Batch = RecoveryProgress & { count: number };
+
+export async function countRecoverable(
+  store: Store,
+  endpoint: EndpointOutline,
+  scope: RecoveryScope,
+): Promise<number> {
+  let total = await store.recoveries.countDeadLetters(endpoint._id, scope);
+  for (let afterEventId = scope.includeMissed ? '' : null; afterEventId !== null;) {
+    const { missed, lastEventId } = await store.recoveries.missed(endpoint, scope, afterEventId);
+    total += missed.length;
+    afterEventId = lastEventId;
+  }
+  return total;
+}
+
+async function requeueDeadLetters(
+  store: Store,
+  endpoint: EndpointOutline,
+  recovery: Recovery,
+  since: Date,
+  limit: number,
+  session: Transaction,
+): Promise<Batch> {
+  const originals = withinOneTransaction(
+    await store.recoveries.deadLetters(endpoint._id, { ...recovery, since }, limit, session),
+  );
+  const settledAt = originals.at(-1)?.settledAt;
+  if (!settledAt)
+    return recovery.includeMissed
+      ? { count: 0, cursor: { afterEventId: '' } }
+      : { count: 0, status: 'completed' };
+  await requeue(store, originals, { endpoint, size: 'bulk' }, session);
+  return { count: originals.length, cursor: { settledAt } };
+}
+
+async function sendMissed(
+  store: Store,
+  endpoint: EndpointOutline,
+  recovery: Recovery,
+  afterEventId: string,
+  limit: number,
+  session: Transaction,
+): Promise<Batch> {
+  const { missed, lastEventId } = await store.recoveries.missed(endpoint, recovery, afterEventId, session);
+  if (lastEventId === null) return { count: 0, status: 'completed' };
+  // One kind to a batch, so that an ordered endpoint's lines are joined in the order of the events.
+  const otherKind = missed.findIndex(({ cancelled }) => !cancelled !== !missed[0]?.cancelled);
+  const sized = missed.map((item) => ({ ...item, size: item.event.size }));
+  const taken = withinOneTransaction(sized.slice(0, Math.min(limit, otherKind === -1 ? limit : otherKind)));
+
+  await requeue(
+    store,
+    taken.flatMap(({ cancelled }) => cancelled ?? []),
+    { endpoint, size: 'bulk' },
+    session,
+  );
+  const now = new Date();
+  const added = taken
+    .filter(({ cancelled }) => !cancelled)
+    .map(({ event }) => newDelivery(event, endpoint, now, replayRank('bulk')));
+  await store.events.addLaterDeliveries(added, session);
+  await store.queue.insert(added, session);
+  return {
+    count: taken.length,
+    cursor: { afterEventId: taken.length < missed.length ? (taken.at(-1)?.event._id ?? '') : lastEventId },
+  };
+}
+
+/**
+ * Does a recovery's next batch if it may, and returns how long to wait before the one after, or null at
+ * the end. A batch and its progress commit together, so running it twice duplicates nothing.
+ */
+export async function advanceRecovery(store: Store, id: string): Promise<number | null> {
+  const seen = await store.recoveries.get(null, id);
+  if (seen?.status !== 'running') return null;
+  const [endpoint] = await store.endpoints.outlines([seen.endpointId]);
+  if (endpoint?.status !== 'active' && endpoint?.status !== 'paused') {
+    await store.recoveries.update(id, { status: 'cancelled' });
+    return null;
+  }
+  if (!mayGo(endpoint, Date.now()) || !(await store.settings.deliveryEnabled())) return CLOSED_WAIT_MS;
+  if (seen.nextAt > Date.now()) return seen.nextAt - Date.now();
+  if ((await store.queue.countReplays(endpoint._id, MOST_REPLAYS_WAITING)) >= MOST_REPLAYS_WAITING)
+    return BUSY_WAIT_MS;
+
+  return store.transact(async (session) => {
+    const recovery = await store.recoveries.get(null, id, session);
+    if (recovery?.status !== 'running') return null;
+    const { cursor, rateLimit } = recovery;
+    const began = Date.now();
+    const limit = Math.min(LARGEST_BATCH, Math.ceil(rateLimit ?? Infinity));
+    const { count, ...progress } = await ('settledAt' in cursor
+      ? requeueDeadLetters(store, endpoint, recovery, cursor.settledAt, limit, session)
+      : sendMissed(store, endpoint, recovery, cursor.afterEventId, limit, session));
+
+    const requeued = recovery.requeued + count;
+    const nextAt = began + (rateLimit === null ? 0 : (count / rateLimit) * SECOND);
+    // Others may have replayed some of them meanwhile, so the first count was only a forecast.
+    const total = progress.status === 'completed' ? requeued : Math.max(recovery.total, requeued);
+    await store.recoveries.update(id, { ...progress, requeued, total, nextAt }, session);
+    return progress.status === 'completed' ? null : Math.max(0, nextAt - Date.now());
+  });
+}

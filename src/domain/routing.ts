@@ -1,0 +1,24 @@
+import type { EndpointOutline } from './endpoint.ts';
+import type { EventDraft } from './event.ts';
+import { matchesFilter } from './filter.ts';
+
+/** Every subscription that takes events of `type`: for `a.b` they are `*`, `a.*` and `a.b`. */
+export function subscriptionsTo(type: string): string[] {
+  const prefixes = [...type.matchAll(/\./g)].map((dot) => `${type.slice(0, dot.index)}.*`);
+  return ['*', ...prefixes, type];
+}
+
+/** Which of its tenant's endpoints an event goes to. Its data is parsed only if one of them has a filter. */
+export function recipients(
+  event: Pick<EventDraft, 'type' | 'livemode' | 'data'>,
+  endpoints: EndpointOutline[],
+): EndpointOutline[] {
+  const subscriptions = subscriptionsTo(event.type);
+  let data: unknown;
+  return endpoints.filter(
+    ({ livemode, subscribedEvents, filter }) =>
+      livemode === event.livemode &&
+      subscriptions.some((name) => subscribedEvents.includes(name)) &&
+      (filter === null || matchesFilter(filter, (data ??= JSON.parse(event.data)))),
+  );
+}
