@@ -1,0 +1,158 @@
+import { STATUS_CODES } from 'node:http';
+import { PROBLEM_STATUS } from '../../domain/problem.ts';
+import { VERSION } from '../../support/version.ts';
+import type { Access } from '../auth.ts';
+import type { Route } from '../route.ts';
+import { routes } from '../routes/index.ts';
+import { createComponents, problemSchema, queryParameters, type Components } from './schemas.ts';
+
+type RouteName = keyof typeof routes;
+
+const INTRODUCTION = `Publish an event once, and Steadyhook signs it and delivers it to each subscribed endpoint.
+
+- Send a key as \`Authorization: Bearer KEY\` or \`X-API-Key: KEY\`. The admin key sees everything, a tenant key
+  sees its own tenant, and a publish key only publishes and uploads.
+- To read a whole list, pass each page's \`next_cursor\` as \`cursor\` until \`has_more\` is false.
+- An error is \`application/problem+json\`, with a stable \`code\` and a \`detail\` that says what to do.`;
+
+/** A route goes under the first tag whose pattern matches its path. */
+const TAGS: [name: string, paths: RegExp, description: string][] = [
+  ['Events', /^\/(events|attachments)/, 'Publish what happened, and read it back.'],
+  ['Event types', /^\/event-types/, 'Optional descriptions, schemas and examples of events.'],
+  [
+    'Endpoints',
+    /^\/webhooks(?!.*(deliveries|replay|recoveries))/,
+    'Where events go, and under which policy.',
+  ],
+  [
+    'Deliveries',
+    /deliveries(?!.*(replay|retry))/,
+    'One event on its way to one endpoint, with each attempt.',
+  ],
+  ['Replay', /replay|retry|recoveries/, 'Send again what failed or was missed.'],
+  ['Access', /^\/(api-keys|portal-links|me)\b/, 'Keys, and links to the dashboard.'],
+  ['Operating', /./, 'Figures, notifications and the switch that stops all sending.'],
+];
+
+const WHO_MAY: Record<Access, string> = {
+  admin: 'Needs the admin key.',
+  tenant: 'Needs a tenant key or the admin key.',
+  publish: 'Needs a publish key or the admin key.',
+  any_key: 'Takes any key.',
+  open: 'Needs no key.',
+};
+
+/** These handlers read the header themselves, so it is in no schema. */
+const TAKES_IDEMPOTENCY_KEY: RouteName[] = ['publishEvent', 'createEndpoint'];
+const IDEMPOTENCY_KEY = {
+  name: 'Idempotency-Key',
+  in: 'header',
+  description: 'A repeat of the call with the same key gets the first answer, and makes nothing new.',
+  schema: { type: 'string', maxLength: 255 },
+};
+
+const ANY_FILE = { '*/*': { schema: { type: 'string', format: 'binary' } } };
+const PATH_PARAMETER = /:(\w+)/g;
+
+const errorName = (status: number): string => (STATUS_CODES[status] ?? '').replaceAll(' ', '');
+
+function errorResponse(status: number, components: Components): object {
+  const codes = Object.entries(PROBLEM_STATUS).filter(([, given]) => given === status);
+  return {
+    description: codes.map(([code]) => `\`${code}\``).join(', '),
+    content: { 'application/problem+json': { schema: components.refer(problemSchema, 'Problem') } },
+  };
+}
+
+function errorStatuses({ method, path, access, takes, query, body }: Route): number[] {
+  const writes = method !== 'GET';
+  const possible = {
+    400: writes && takes !== 'file',
+    401: access !== 'open',
+    403: access !== 'any_key',
+    404: path.includes(':') || 'endpoint_id' in { ...query, ...body },
+    409: writes,
+    413: writes,
+    422: true,
+    429: method === 'POST' && access === 'tenant',
+    500: true,
+    503: true,
+  };
+  return Object.entries(possible).flatMap(([status, applies]) => (applies ? [Number(status)] : []));
+}
+
+function requestBody(route: Route, name: string, components: Components): object | undefined {
+  if (route.takes === 'file') return { required: true, content: ANY_FILE };
+  if (!route.body) return undefined;
+  return {
+    required: !route.bodySchema.safeParse({}).success,
+    content: { 'application/json': { schema: components.refer(route.bodySchema, `${name}Request`) } },
+  };
+}
+
+function successes({ status = 200, reply, query }: Route, name: string, components: Components): object {
+  const json = reply && { 'application/json': { schema: components.refer(reply, `${name}Reply`) } };
+  const content = json ?? (status === 204 ? undefined : ANY_FILE);
+  return {
+    [status]: { description: STATUS_CODES[status], content },
+    ...(query?.wait && { 202: { description: 'Queued, and not attempted yet', content } }),
+  };
+}
+
+function operation(operationId: RouteName, route: Route, components: Components): object {
+  const name = operationId.replace(/^./, (letter) => letter.toUpperCase());
+  const inPath = [...route.path.matchAll(PATH_PARAMETER)].map(([, parameter]) => ({
+    name: parameter,
+    in: 'path',
+    required: true,
+    schema: { type: 'string' },
+  }));
+  const errors = errorStatuses(route).map(
+    (status) => [status, { $ref: `#/components/responses/${errorName(status)}` }] as const,
+  );
+  return {
+    operationId,
+    tags: [TAGS.find(([, paths]) => paths.test(route.path))?.[0]],
+    summary: route.summary,
+    description: WHO_MAY[route.access],
+    security: route.access === 'open' ? [] : undefined,
+    parameters: [
+      ...inPath,
+      ...queryParameters(route),
+      ...(TAKES_IDEMPOTENCY_KEY.includes(operationId) ? [IDEMPOTENCY_KEY] : []),
+    ],
+    requestBody: requestBody(route, name, components),
+    responses: { ...successes(route, name, components), ...Object.fromEntries(errors) },
+  };
+}
+
+/** OpenAPI 3.1, made from the routes and schemas that serve the requests. */
+export function describeApi(publicUrl: string): object {
+  const components = createComponents();
+  const paths: Record<string, object> = {};
+  const statuses = new Set<number>();
+  for (const [name, route] of Object.entries(routes) as unknown as [RouteName, Route][]) {
+    const path = route.path.replaceAll(PATH_PARAMETER, '{$1}');
+    paths[path] = { ...paths[path], [route.method.toLowerCase()]: operation(name, route, components) };
+    for (const status of errorStatuses(route)) statuses.add(status);
+  }
+  return {
+    openapi: '3.1.0',
+    info: { title: 'Steadyhook API', version: VERSION, description: INTRODUCTION },
+    // No host, so that the reference calls whichever one it was loaded from.
+    servers: [{ url: new URL(`${publicUrl}/api/v1`).pathname }],
+    security: [{ bearer: [] }, { apiKey: [] }],
+    tags: TAGS.map(([name, , description]) => ({ name, description })),
+    paths,
+    components: {
+      securitySchemes: {
+        bearer: { type: 'http', scheme: 'bearer' },
+        apiKey: { type: 'apiKey', in: 'header', name: 'X-API-Key' },
+      },
+      responses: Object.fromEntries(
+        [...statuses].map((status) => [errorName(status), errorResponse(status, components)]),
+      ),
+      schemas: components.toJson(),
+    },
+  };
+}
