@@ -4,6 +4,8 @@ import { Problem } from '../domain/problem.ts';
 import { validate } from '../domain/validation.ts';
 import { authorize, narrowScope } from './auth.ts';
 import { NO_BODY, readJsonBody } from './json-body.ts';
+import { serveMetrics } from './metrics.ts';
+import { serveReference } from './openapi/reference.ts';
 import { answerProblems } from './problems.ts';
 import { JsonText, type Route } from './route.ts';
 import { ROUTES } from './routes/index.ts';
@@ -28,7 +30,7 @@ async function serve(route: Route, services: Services, http: RouterContext): Pro
   http.body = reply instanceof JsonText ? reply.text : JSON.stringify(reply);
 }
 
-/** A worker serves only the two health checks. */
+/** A worker serves only the two health checks and its metrics. */
 export function createApp(services: Services, servesApi: boolean): Koa {
   const router = new Router();
   router.get('/healthz', (http) => void (http.body = { status: 'ok' }));
@@ -41,6 +43,8 @@ export function createApp(services: Services, servesApi: boolean): Koa {
       ...Object.fromEntries(Object.entries(parts).map(([name, up]) => [name, up ? 'up' : 'down'])),
     };
   });
+  serveMetrics(router, services);
+  if (servesApi) serveReference(router, services.publicUrl);
   for (const route of servesApi ? ROUTES : []) {
     router.register(`/api/v1${route.path}`, [route.method], (http: RouterContext) =>
       serve(route, services, http),

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import type { AttemptRecord } from '../domain/attempt-record.ts';
 import type { Delivery } from '../domain/delivery.ts';
 import type { EndpointOutline } from '../domain/endpoint.ts';
 import type { WebhookEvent } from '../domain/event.ts';
@@ -6,6 +7,8 @@ import type { WebhookEvent } from '../domain/event.ts';
 export interface NewsItems {
   /** These have just been journaled. */
   accepted: [events: WebhookEvent[], deliveries: Delivery[], endpoints: Map<string, EndpointOutline>];
+  /** These attempts have just been journaled. */
+  attempted: [records: AttemptRecord[]];
   /** Some deliveries have begun to wait, or may now go. */
   waiting: [];
   /** An endpoint has something for its entity workflow. */

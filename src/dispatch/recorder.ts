@@ -34,6 +34,7 @@ export function createRecorder(store: Store, news: News, log: Log): Recorder {
         .catch((err: unknown) => log.warn({ err }, 'Health figures missed some attempts')),
     ]);
     await persist(() => store.attempts.record(records));
+    news.emit('attempted', records);
 
     advanceLines(store, news, records);
     const failed = records.filter(({ attempt }) => attempt.error);

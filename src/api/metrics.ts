@@ -1,0 +1,102 @@
+import type Router from '@koa/router';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { News } from '../dispatch/news.ts';
+import { ATTEMPT_ERROR_CODES } from '../domain/reply.ts';
+import { SECOND } from '../domain/time.ts';
+import { MOST_COUNTED } from '../store/census.ts';
+import { isStoreFault } from '../store/connection.ts';
+import type { Store } from '../store/index.ts';
+import { groupBy } from '../support/group-by.ts';
+import { authorize } from './auth.ts';
+import type { Services } from './services.ts';
+
+/** Gauges named like counters, which promtool rejects. Each is the sum of another that stays. */
+const MISNAMED = [
+  'nodejs_active_handles_total',
+  'nodejs_active_requests_total',
+  'nodejs_active_resources_total',
+];
+
+/** What this process has done since it started. No label holds a tenant, an endpoint or an event type. */
+function countActivity(news: News): Registry {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 50 });
+  for (const name of MISNAMED) registry.removeSingleMetric(name);
+
+  const accepted = new Counter({
+    name: 'steadyhook_events_accepted_total',
+    help: 'New events that this process has stored.',
+    registers,
+  });
+  const attempts = new Counter({
+    name: 'steadyhook_attempts_total',
+    help: 'Attempts that this process has made, by their error code or "succeeded".',
+    labelNames: ['outcome'],
+    registers,
+  });
+  const duration = new Histogram({
+    name: 'steadyhook_attempt_duration_seconds',
+    help: 'How long attempts took, from the name look-up to the end of the reply.',
+    buckets: [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 15, 30, 60],
+    registers,
+  });
+  // A series that appears only with its first count hides that count from rate().
+  for (const outcome of ['succeeded', ...ATTEMPT_ERROR_CODES]) attempts.inc({ outcome }, 0);
+
+  news.on('accepted', (events) => accepted.inc(events.length));
+  news.on('attempted', (records) => {
+    for (const [outcome, { length }] of groupBy(records, ({ attempt }) => attempt.error?.code ?? 'succeeded'))
+      attempts.inc({ outcome }, length);
+    for (const { attempt } of records) duration.observe(attempt.durationMs / SECOND);
+  });
+  return registry;
+}
+
+/** The whole installation as it is now. While MongoDB is down these are left out, since 0 would be untrue. */
+async function measureStanding(store: Store): Promise<Registry> {
+  const registry = new Registry();
+  const gauge = (name: string, help: string, value: number): void =>
+    new Gauge({ name: `steadyhook_${name}`, help, registers: [registry] }).set(value);
+  try {
+    const [{ backlog, oldestWaitingAt, deadLetters, pausedEndpoints }, enabled] = await Promise.all([
+      store.census.standing({ tenant: null }),
+      store.settings.deliveryEnabled(),
+    ]);
+    const ageMs = oldestWaitingAt ? Math.max(0, Date.now() - oldestWaitingAt.getTime()) : 0;
+    gauge('backlog', `Unfinished deliveries, counted up to ${MOST_COUNTED}.`, backlog);
+    gauge('backlog_age_seconds', 'How long the earliest unfinished delivery has waited.', ageMs / SECOND);
+    gauge(
+      'dead_letters',
+      `Dead letters that nothing has replaced, counted up to ${MOST_COUNTED}.`,
+      deadLetters,
+    );
+    gauge('paused_endpoints', 'Endpoints that are paused.', pausedEndpoints);
+    gauge('delivery_enabled', '0 while sending is switched off for the whole platform.', Number(enabled));
+  } catch (error) {
+    if (!isStoreFault(error)) throw error;
+  }
+  return registry;
+}
+
+async function measureReadiness(services: Services): Promise<Registry> {
+  const registry = new Registry();
+  const ready = new Gauge({
+    name: 'steadyhook_ready',
+    help: '1 while a part that this process needs is answering.',
+    labelNames: ['part'],
+    registers: [registry],
+  });
+  for (const [part, up] of Object.entries(await services.readiness())) ready.set({ part }, Number(up));
+  return registry;
+}
+
+export function serveMetrics(router: Router, services: Services): void {
+  const activity = countActivity(services.news);
+  router.get('/metrics', async (http) => {
+    await authorize(http, services, 'admin');
+    const measured = await Promise.all([measureStanding(services.store), measureReadiness(services)]);
+    http.set('Content-Type', activity.contentType);
+    http.body = await Registry.merge([activity, ...measured]).metrics();
+  });
+}
