@@ -36,8 +36,11 @@ export const time = z.iso.datetime({
   error: 'expected an RFC 3339 time such as 2027-01-31T09:00:00Z',
 });
 
-/** In a query string, a `+` that was not escaped arrives as a space. */
-export const timeParameter = z
+/**
+ * A time that a caller wrote. RFC 3339 allows lower case and a space for the `T`, and in a query string a `+`
+ * that was not escaped arrives as a space.
+ */
+export const givenTime = z
   .string()
   .overwrite((value) =>
     value
@@ -46,8 +49,9 @@ export const timeParameter = z
       .replace(/ (\d\d:\d\d)$/, '+$1'),
   )
   .pipe(time)
-  .transform((value) => new Date(value))
   .meta({ format: 'date-time' });
+
+export const timeParameter = givenTime.transform((value) => new Date(value)).meta({ format: 'date-time' });
 
 export const flagParameter = z.stringbool({
   truthy: ['true', '1'],

@@ -3,13 +3,15 @@ import { invalid } from './problem.ts';
 
 type Issue = z.core.$ZodIssue;
 
+const whenMissing: z.core.$ZodErrorMap = ({ input }) => (input === undefined ? 'is required' : undefined);
+
 /** Parses `input`, or throws a problem that names the first field at fault. */
 export function validate<Schema extends z.ZodType>(
   schema: Schema,
   input: unknown,
   whole: string,
 ): z.output<Schema> {
-  const result = schema.safeParse(input);
+  const result = schema.safeParse(input, { error: whenMissing });
   if (result.success) return result.data;
   const { path, message } = explain(result.error.issues[0] as Issue);
   const field =

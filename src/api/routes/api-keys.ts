@@ -3,7 +3,7 @@ import { createdAt } from '../../domain/ids.ts';
 import { invalid, notFound } from '../../domain/problem.ts';
 import { DEFAULT_TENANT, SYSTEM_TENANT } from '../../domain/tenant.ts';
 import type { ApiKeyRow } from '../../store/collections.ts';
-import { label, listOf, paging, showList, time } from '../fields.ts';
+import { givenTime, label, listOf, paging, showList, time } from '../fields.ts';
 import { route } from '../route.ts';
 
 const keyScope = z.enum(['tenant', 'publish']);
@@ -33,7 +33,7 @@ export const createApiKey = route({
   path: '/api-keys',
   summary: 'Make a tenant key or a publish key; it is shown only this once',
   access: 'admin',
-  body: { scope: keyScope.default('tenant'), name: label.nullish(), expires_at: time.nullish() },
+  body: { scope: keyScope.default('tenant'), name: label.nullish(), expires_at: givenTime.nullish() },
   status: 201,
   reply: apiKeySchema.extend({ key: z.string() }),
   async handle({ services, scope, body }) {

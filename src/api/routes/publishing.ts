@@ -6,20 +6,20 @@ import { invalid } from '../../domain/problem.ts';
 import { DEFAULT_TENANT, SYSTEM_TENANT } from '../../domain/tenant.ts';
 import { DAY } from '../../domain/time.ts';
 import { narrowScope } from '../auth.ts';
-import { eventTypeName, jsonObject, label, tenantName, time } from '../fields.ts';
+import { eventTypeName, givenTime, jsonObject, label, tenantName } from '../fields.ts';
 import { idempotencyHeader } from '../idempotency.ts';
 import { route, type Call } from '../route.ts';
 
 const eventFields = {
   type: eventTypeName,
   data: jsonObject,
-  timestamp: time.nullish(),
+  timestamp: givenTime.nullish(),
   livemode: z.boolean().default(true),
   idempotency_key: label.nullish(),
   reference: label.nullish(),
   ordering_key: label.nullish(),
-  deliver_at: time.nullish(),
-  expires_at: time.nullish(),
+  deliver_at: givenTime.nullish(),
+  expires_at: givenTime.nullish(),
   attachments: z.array(label).max(LIMITS.attachmentsPerEvent).nullish(),
 };
 const batchEvent = z.strictObject({ ...eventFields, tenant: tenantName.optional() });
