@@ -83,11 +83,11 @@ export function resolvePolicy({ preset, overrides }: PolicyChoice): Policy {
 export function changePolicy(current: PolicyChoice, change: PolicyChange): PolicyChoice {
   if (typeof change === 'string') return { preset: change, overrides: {} };
   const { preset = current.preset, ...fields } = change;
-  const before = resolvePolicy(current);
+  const before = resolvePolicy({ ...current, preset });
   const overrides: Record<string, unknown> = { ...current.overrides };
   for (const [field, value] of Object.entries(fields)) {
-    // A value sent back as it was read must not harden into an override.
-    if (preset === current.preset && sameValue(value, before[field as keyof Policy])) continue;
+    // A value that applies anyway, such as one sent back as it was read, must not harden into an override.
+    if (sameValue(value, before[field as keyof Policy])) continue;
     // For retention, null is a value ("keep"). Reading it as "remove" would delete history.
     const removes = value === null ? field !== 'retention_days' : field === 'pause_threshold' && value === 0;
     if (removes) delete overrides[field];
