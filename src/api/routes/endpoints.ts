@@ -11,7 +11,7 @@ import { afterStatusChange, updateSettings } from '../endpoint-changes.ts';
 import { changeSettings, defaultSettings, settingsFields } from '../endpoint-settings.ts';
 import { endpointSchema, endpointStatusSchema, showEndpoint } from '../endpoint-view.ts';
 import { listOf, paging, showList } from '../fields.ts';
-import { idempotencyHeader } from '../idempotency.ts';
+import { canonicalJson, idempotencyHeader } from '../idempotency.ts';
 import { findEndpoint } from '../lookups.ts';
 import { route } from '../route.ts';
 
@@ -65,7 +65,7 @@ export const createEndpoint = route({
       idempotency:
         key === undefined
           ? undefined
-          : { key, fingerprint: store.cipher.digest(JSON.stringify({ ...body, tenant })) },
+          : { key, fingerprint: store.cipher.digest(canonicalJson({ ...body, tenant })) },
     });
     return { ...showEndpoint(endpoint), secret: endpoint.credentials.secret };
   },
@@ -117,7 +117,9 @@ export const updateEndpoint = route({
       throw invalid('status', 'is read-only; use enabled, or POST to /pause, /resume or /disable');
     }
     await updateSettings(call, (endpoint) => changeSettings(call, endpoint.tenant, endpoint, body));
-    if (body.enabled !== undefined && body.enabled !== (status === 'active')) {
+    // A bare `enabled: true` clears an active endpoint's failures too. Beside `status` it is only a read sent back.
+    const unchanged = body.enabled === (status === 'active') && (!body.enabled || body.status !== undefined);
+    if (body.enabled !== undefined && !unchanged) {
       const { endpointStatus } = services.store;
       await (body.enabled ? endpointStatus.resume(_id, 'send') : endpointStatus.disable(_id, ['active']));
       await afterStatusChange(services, _id);
