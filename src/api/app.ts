@@ -2,7 +2,8 @@ import Router, { type RouterContext } from '@koa/router';
 import Koa from 'koa';
 import { Problem } from '../domain/problem.ts';
 import { validate } from '../domain/validation.ts';
-import { authorize, narrowScope } from './auth.ts';
+import { createAdmission, weigh } from './admission.ts';
+import { authorize, narrowScope, type Caller } from './auth.ts';
 import { NO_BODY, readJsonBody } from './json-body.ts';
 import { serveMetrics } from './metrics.ts';
 import { serveReference } from './openapi/reference.ts';
@@ -11,8 +12,7 @@ import { JsonText, type Route } from './route.ts';
 import { ROUTES } from './routes/index.ts';
 import type { Services } from './services.ts';
 
-async function serve(route: Route, services: Services, http: RouterContext): Promise<void> {
-  const caller = await authorize(http, services, route.access);
+async function serve(route: Route, services: Services, caller: Caller, http: RouterContext): Promise<void> {
   const query = validate(route.querySchema, http.query, 'query');
   const readsJson = route.method !== 'GET' && route.takes !== 'file';
   const json = readsJson ? await readJsonBody(http.req, route.takes === 'batch') : NO_BODY;
@@ -45,9 +45,13 @@ export function createApp(services: Services, servesApi: boolean): Koa {
   });
   serveMetrics(router, services);
   if (servesApi) serveReference(router, services.publicUrl);
+  const admit = createAdmission();
   for (const route of servesApi ? ROUTES : []) {
     router.register(`/api/v1${route.path}`, [route.method], (http: RouterContext) =>
-      serve(route, services, http),
+      services.storeWatch.whileUp(async () => {
+        const caller = await authorize(http, services, route.access);
+        await admit(caller, weigh(route, http.headers), () => serve(route, services, caller, http));
+      }),
     );
   }
 

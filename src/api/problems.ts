@@ -5,13 +5,16 @@ import { Problem, PROBLEM_STATUS } from '../domain/problem.ts';
 import { isStoreFault } from '../store/connection.ts';
 import type { Log } from '../support/log.ts';
 
+export function unavailable(engine: 'MongoDB' | 'Temporal'): Problem {
+  return new Problem('UNAVAILABLE', `${engine} is not answering. Try again shortly.`, {
+    retryAfterSeconds: 1,
+  });
+}
+
 function asProblem(error: unknown): Problem {
   if (error instanceof Problem) return error;
-  const engine = isStoreFault(error) ? 'MongoDB' : error instanceof ServiceError ? 'Temporal' : null;
-  if (engine)
-    return new Problem('UNAVAILABLE', `${engine} is not answering. Try again shortly.`, {
-      retryAfterSeconds: 1,
-    });
+  if (isStoreFault(error)) return unavailable('MongoDB');
+  if (error instanceof ServiceError) return unavailable('Temporal');
   return new Problem('INTERNAL', 'Steadyhook met a fault of its own. The server log has the details.');
 }
 

@@ -7,10 +7,12 @@ import type { Guard } from '../outbound/guard.ts';
 import type { Sender } from '../outbound/sender.ts';
 import type { Store } from '../store/index.ts';
 import type { Log } from '../support/log.ts';
+import type { StoreWatch } from './store-watch.ts';
 
 /** Everything that a route may use. */
 export interface Services {
   store: Store;
+  storeWatch: StoreWatch;
   publish: Publish;
   workflows: Workflows;
   webhooks: Webhooks;

@@ -14,6 +14,16 @@ export type Publish = (drafts: EventDraft[]) => Promise<WebhookEvent[]>;
 
 /** What a small event weighs in a commit, so that the limit in bytes is a limit in rows too. */
 const ROW_BYTES = 4096;
+/** A commit takes no further request once it has this many deliveries. */
+const COMMIT_DELIVERIES = 10_000;
+
+/** `deferred` is for a request that its commit had no room for. */
+type Answer = WebhookEvent[] | Problem | 'deferred';
+
+function tooWide(deliveries: number): Problem {
+  const detail = `This batch would make ${deliveries} deliveries, over the limit of ${LIMITS.batchDeliveries}. Split the batch.`;
+  return new Problem('TOO_LARGE', detail);
+}
 
 function keyOf({ tenant, livemode, idempotencyKey }: EventDraft): string | undefined {
   return idempotencyKey === undefined ? undefined : JSON.stringify([tenant, livemode, idempotencyKey]);
@@ -48,7 +58,7 @@ function settleKeys(
 
 /** The group commit: one transaction journals every request that gathered during the last. */
 export function createPublisher(store: Store, news: News): Publish {
-  async function commit(requests: EventDraft[][]): Promise<(WebhookEvent[] | Problem)[]> {
+  async function commit(requests: EventDraft[][]): Promise<Answer[]> {
     const drafts = requests.flat();
     const [subscribersOf, earlier] = await Promise.all([
       store.endpoints.subscribers(drafts),
@@ -56,7 +66,14 @@ export function createPublisher(store: Store, news: News): Publish {
     ]);
     const known = new Map(earlier.map((event) => [keyOf(event), event]));
     const events: WebhookEvent[] = [];
-    const answers = requests.map((request) => settleKeys(request, known, events));
+    let taken = 0;
+    const answers = requests.map((request): Answer => {
+      if (taken >= COMMIT_DELIVERIES) return 'deferred';
+      const width = request.reduce((sum, draft) => sum + subscribersOf(draft).length, 0);
+      if (width > LIMITS.batchDeliveries) return tooWide(width);
+      taken += width;
+      return settleKeys(request, known, events);
+    });
     if (events.length === 0) return answers;
 
     const endpoints = new Map<string, EndpointOutline>();
@@ -84,7 +101,8 @@ export function createPublisher(store: Store, news: News): Publish {
     drafts.reduce((sum, { data }) => sum + Math.max(ROW_BYTES, data.length), 0);
   const submit = createBatcher(commit, { max: LIMITS.batchBytes, weigh });
   return async (drafts) => {
-    const answer = await submit(drafts);
+    let answer = await submit(drafts);
+    while (answer === 'deferred') answer = await submit(drafts);
     if (answer instanceof Problem) throw answer;
     return answer;
   };

@@ -1,6 +1,8 @@
-import { Client, Connection } from '@temporalio/client';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
 import { createApp } from '../api/app.ts';
 import type { Services } from '../api/services.ts';
+import { startStoreWatch } from '../api/store-watch.ts';
 import { createNews } from '../dispatch/news.ts';
 import { createPublisher } from '../dispatch/publisher.ts';
 import { registerSearchAttributes } from '../dispatch/search-attributes.ts';
@@ -14,6 +16,7 @@ import { localUrl } from '../support/address.ts';
 import { createLog } from '../support/log.ts';
 import { VERSION } from '../support/version.ts';
 import { startCleaner } from '../upkeep/cleaner.ts';
+import { startReaper } from '../upkeep/reaper.ts';
 import { startRetention } from '../upkeep/retention.ts';
 import { startUsher } from '../upkeep/usher.ts';
 import { readConfig, type Config, type StartFlags } from './config.ts';
@@ -30,6 +33,7 @@ export interface Running {
 
 /** A caller of the API is told that Temporal is down, and is not kept waiting for it. */
 const API_DEADLINE_MS = 4 * SECOND;
+const WORKER_PATIENCE_MS = 10 * SECOND;
 
 const answers = (call: Promise<unknown>): Promise<boolean> =>
   call.then(
@@ -55,9 +59,13 @@ async function assemble(
 
   const store = await openStore(foundation.mongodbUrl, foundation.encryptionKey);
   defer(() => store.close());
+  const storeWatch = startStoreWatch(() => store.ping(), log);
+  defer(() => storeWatch.stop());
   const connection = Connection.lazy({
     ...temporal.connectionOptions,
     connectTimeout: API_DEADLINE_MS,
+    // The SDK's own ten tries sleep past a call's deadline.
+    interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 3 }))],
     channelArgs: { 'grpc.max_reconnect_backoff_ms': SECOND },
   });
   defer(() => connection.close());
@@ -80,6 +88,7 @@ async function assemble(
   let worker: WorkerHandle | undefined;
   const services: Services = {
     store,
+    storeWatch,
     news,
     log,
     guard,
@@ -94,7 +103,7 @@ async function assemble(
       temporalUiUrl ? `${temporalUiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${id}` : null,
     async readiness() {
       const [mongodb, temporalUp] = await Promise.all([
-        answers(store.ping()),
+        storeWatch.answers(),
         askTemporal(() => client.workflowService.describeNamespace({ namespace })),
       ]);
       return { mongodb, temporal: temporalUp, ...(workerModule && { worker: worker?.running() ?? false }) };
@@ -109,10 +118,12 @@ async function assemble(
       worker,
       startCleaner(store, log),
       startUsher(store, news, log),
+      startReaper(store, log),
       startRetention(store, config.eventRetentionDays, log),
     ])
       defer(() => part.stop());
-    await worker.settled;
+    // A Temporal that neither answers nor refuses must not keep the API from serving.
+    await Promise.race([worker.settled, sleep(WORKER_PATIENCE_MS)]);
   }
   const handle = createApp(services, config.role !== 'worker').callback();
   listener.serve((request, response) => void handle(request, response));

@@ -1,4 +1,12 @@
-import { MongoClient, MongoError, MongoServerError, type ClientSession, type Db } from 'mongodb';
+import {
+  MongoClient,
+  MongoError,
+  MongoOperationTimeoutError,
+  MongoServerError,
+  type ClientSession,
+  type Db,
+} from 'mongodb';
+import { SECOND } from '../domain/time.ts';
 import { StartupError } from '../support/startup-error.ts';
 
 export type Transaction = ClientSession;
@@ -9,15 +17,27 @@ export type Transaction = ClientSession;
  */
 export const UNJOURNALED = { writeConcern: { w: 1 } } as const;
 
-export async function connect(url: string): Promise<Db> {
+export const APP_NAME = 'steadyhook';
+
+/** Ends the wait on one connection that has gone silent while the others work. */
+const SOCKET_TIMEOUT_MS = 20 * SECOND;
+/** The driver would go on repeating a transaction for two minutes, with the next group commit behind it. */
+const TRANSACTION_PATIENCE_MS = 15 * SECOND;
+
+export async function connect(url: string, socketTimeoutMS: number = SOCKET_TIMEOUT_MS): Promise<Db> {
   let client: MongoClient | undefined;
   try {
     client = new MongoClient(url, {
-      appName: 'steadyhook',
+      appName: APP_NAME,
       writeConcern: { w: 'majority' },
       readPreference: 'primary',
       ignoreUndefined: true,
-      serverSelectionTimeoutMS: 3000,
+      serverSelectionTimeoutMS: 3 * SECOND,
+      // A server that is silent for the sum of these two has all its connections closed and replaced.
+      heartbeatFrequencyMS: 2 * SECOND,
+      connectTimeoutMS: 5 * SECOND,
+      socketTimeoutMS,
+      waitQueueTimeoutMS: SOCKET_TIMEOUT_MS,
     });
     const namesDatabase = /\/\/[^/]+\/[^?]/.test(url);
     const db = client.db(namesDatabase ? undefined : 'steadyhook');
@@ -32,9 +52,22 @@ export async function connect(url: string): Promise<Db> {
   }
 }
 
+/** For work whose one command takes as long as the data is large, such as building an index. */
+export async function withoutTimeLimit(url: string, work: (db: Db) => Promise<void>): Promise<void> {
+  const db = await connect(url, 0);
+  await work(db).finally(() => db.client.close());
+}
+
 /** Runs `work` atomically. It runs again after a conflict, so it must have no other effects. */
 export function transact<Result>(db: Db, work: (session: Transaction) => Promise<Result>): Promise<Result> {
-  return db.client.withSession((session) => session.withTransaction(work));
+  const giveUpAt = Date.now() + TRANSACTION_PATIENCE_MS;
+  return db.client.withSession((session) =>
+    session.withTransaction(async () => {
+      if (Date.now() > giveUpAt)
+        throw new MongoOperationTimeoutError('The transaction could not commit in time');
+      return work(session);
+    }),
+  );
 }
 
 export function isDuplicateKey(error: unknown): boolean {

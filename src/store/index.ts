@@ -5,7 +5,7 @@ import { createCensus, type Census } from './census.ts';
 import { createCipher, type Cipher } from './cipher.ts';
 import { createCleanupStore, type CleanupStore } from './cleanup.ts';
 import { createIndexes, openCollections } from './collections.ts';
-import { connect, transact, type Transaction } from './connection.ts';
+import { connect, transact, withoutTimeLimit, type Transaction } from './connection.ts';
 import { createAttemptStore, type AttemptStore } from './delivery-attempts.ts';
 import { createExpiryStore, type ExpiryStore } from './delivery-expiry.ts';
 import { createDeliveryLists, type DeliveryLists } from './delivery-lists.ts';
@@ -23,6 +23,7 @@ import { createQuotaStore, type QuotaStore } from './quotas.ts';
 import { createRecoveryStore, type RecoveryStore } from './recoveries.ts';
 import { createRollupStore, type RollupStore } from './rollups.ts';
 import { openSettings, type SettingsStore } from './settings.ts';
+import { createTransactionReaper } from './transaction-reaper.ts';
 
 export interface Store {
   events: EventStore;
@@ -48,6 +49,8 @@ export interface Store {
   settings: SettingsStore;
   cipher: Cipher;
   transact<Result>(work: (session: Transaction) => Promise<Result>): Promise<Result>;
+  /** Aborts the transactions that have been idle since the call before, and returns how many. */
+  abortAbandoned(): Promise<number>;
   /** Where MongoDB listens, so that no delivery is ever sent there. */
   servers: { host: string; port: number }[];
   ping(): Promise<unknown>;
@@ -60,7 +63,7 @@ export async function openStore(url: string, encryptionKey: string): Promise<Sto
     const cipher = createCipher(encryptionKey);
     const collections = openCollections(db);
     const settings = await openSettings(collections, cipher);
-    await createIndexes(db);
+    await withoutTimeLimit(url, createIndexes);
     const members = ((await db.command({ hello: 1 })).hosts ?? []) as string[];
     const addresses = [...members, ...db.client.options.hosts.filter(({ host }) => host).map(String)];
     return {
@@ -87,6 +90,7 @@ export async function openStore(url: string, encryptionKey: string): Promise<Sto
       settings,
       cipher,
       transact: (work) => transact(db, work),
+      abortAbandoned: createTransactionReaper(db),
       servers: addresses.map((address) => hostAndPort(`mongodb://${address}`)),
       ping: () => db.command({ ping: 1 }),
       close: () => db.client.close(),
