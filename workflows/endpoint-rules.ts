@@ -12,8 +12,10 @@ export type Step =
   | { kind: 'resume' | 'report_dead_letters' | 'wait' };
 
 /** The probes that an endpoint should have: none, those under way, or a new series for a new pause. */
-export function probingFor({ pause, rules }: EndpointView, current: Probing | null): Probing | null {
+export function probingFor({ pause, gone, rules }: EndpointView, current: Probing | null): Probing | null {
   if (pause?.cause !== 'streak' || !rules.auto_resume) return null;
+  // A receiver that answers a probe with 410 has asked to be left alone.
+  if (gone && rules.pause_on_410) return null;
   if (current?.pausedAt === pause.at) return current;
   return { pausedAt: pause.at, nextAt: pause.at + FIRST_PROBE_WAIT, waitMs: FIRST_PROBE_WAIT, lastRank: '' };
 }
