@@ -1,11 +1,36 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import type { Endpoint } from '../../domain/endpoint.ts';
+import { SECOND } from '../../domain/time.ts';
+import type { EndpointState } from '../../domain/workflow-contract.ts';
 import { endpointWorkflowId } from '../../domain/workflow-ids.ts';
 import { time } from '../fields.ts';
 import { findDelivery, findEndpoint } from '../lookups.ts';
 import { route } from '../route.ts';
+import type { Services } from '../services.ts';
+
+/** An entity that is busy with a probe hears no news, and is then shown as it stands. */
+const CATCH_UP_MS = 3 * SECOND;
+const REQUERY_MS = 100;
 
 const iso = (date: Date | number | undefined): string | null =>
   date === undefined ? null : new Date(date).toISOString();
+
+/** A query can be answered before the entity has read its endpoint, so it is repeated until it has. */
+async function entityState({ store, workflows }: Services, endpoint: Endpoint): Promise<EndpointState> {
+  const run = await workflows.describe(endpointWorkflowId(endpoint._id));
+  // A running entity is not nudged from here: reading it would lengthen its history.
+  if (run?.status.name !== 'RUNNING') {
+    await store.tally.takeNudge(endpoint._id);
+    await workflows.nudge(endpoint);
+  }
+  // Temporal can lose a query that arrives as the entity continues as new.
+  const query = (): Promise<EndpointState> => workflows.endpointState(endpoint._id);
+  for (const deadline = Date.now() + CATCH_UP_MS; ; await sleep(REQUERY_MS)) {
+    const state = await query().catch(query);
+    if ((state.view?.revision ?? -1) >= endpoint.revision || Date.now() > deadline) return state;
+  }
+}
 
 export const getDeliveryWorkflow = route({
   method: 'GET',
@@ -58,12 +83,8 @@ export const getEndpointWorkflow = route({
     web_ui_url: z.string().nullable(),
   }),
   async handle(call) {
-    const { store, workflows, webUiUrl } = call.services;
     const endpoint = await findEndpoint(call);
-    // A healthy endpoint has no entity yet, and any other may be a moment behind.
-    await store.tally.takeNudge(endpoint._id);
-    await workflows.nudge(endpoint);
-    const { view, probing } = await workflows.endpointState(endpoint._id);
+    const { view, probing } = await entityState(call.services, endpoint);
     return {
       workflow_id: endpointWorkflowId(endpoint._id),
       status: view?.status ?? null,
@@ -72,7 +93,7 @@ export const getEndpointWorkflow = route({
       paused_at: iso(view?.pause?.at),
       paused_reason: view?.pause?.reason ?? null,
       next_probe_at: iso(probing?.nextAt),
-      web_ui_url: webUiUrl(endpointWorkflowId(endpoint._id)),
+      web_ui_url: call.services.webUiUrl(endpointWorkflowId(endpoint._id)),
     };
   },
 });
