@@ -70,7 +70,8 @@ export function createDeliveryActivities(store: Store, courier: Courier): Delive
         const claim = claimOf(input);
         if (claim.owner !== input.owner) await adoptReset(claim);
         const verdict = await advance(claim);
-        if (verdict.kind !== 'done') throw failureFor(verdict);
+        // A stack would fill the Web UI with Steadyhook's code, where nothing went wrong.
+        if (verdict.kind !== 'done') throw Object.assign(failureFor(verdict), { stack: '' });
       }),
     cancel: (input) => store.attempts.cancel(input.deliveryId, claimOf(input).owner),
   };
