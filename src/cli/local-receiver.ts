@@ -92,6 +92,7 @@ export async function startLocalReceiver(options: ReceiverOptions = {}): Promise
     secret,
     answer,
     async close() {
+      if (!server.listening) return;
       const closed = once(server.close(), 'close');
       server.closeAllConnections();
       await closed;

@@ -10,7 +10,7 @@ export interface Operation {
   /** The fields of a call with a body that go in the query string instead. */
   query?: readonly string[];
   paged?: true;
-  /** The server answers only when a receiver has. */
+  /** The server waits for a receiver, or counts a long history, before it answers. */
   slow?: true;
   file?: 'upload' | 'download';
 }
@@ -26,6 +26,7 @@ export const OPERATIONS = {
   publishBatch: { method: 'POST', path: '/events/batch', repeatable, keyed: 'events' },
   listEvents: { method: 'GET', path: '/events', paged: true },
   getEvent: { method: 'GET', path: '/events/:id' },
+  eraseEvent: { method: 'DELETE', path: '/events/:id', repeatable },
 
   putEventType: { method: 'PUT', path: '/event-types/:name', repeatable },
   listEventTypes: { method: 'GET', path: '/event-types', paged: true },
@@ -56,9 +57,15 @@ export const OPERATIONS = {
   listEndpointDeliveries: { method: 'GET', path: '/webhooks/:id/deliveries', paged: true },
   getDelivery: { method: 'GET', path: '/webhook-deliveries/:id' },
   getDeliveryWorkflow: { method: 'GET', path: '/webhook-deliveries/:id/workflow' },
+  cancelDelivery: { method: 'POST', path: '/webhook-deliveries/:id/cancel', repeatable },
   replayDelivery: { method: 'POST', path: '/webhook-deliveries/:id/replay', query: ['wait'], slow: true },
   retryDelivery: { method: 'POST', path: '/webhooks/:id/deliveries/:delivery_id/retry' },
   replayDeadLetters: { method: 'POST', path: '/webhooks/:id/replay-dead-letter', query: ['since', 'limit'] },
+
+  createRecovery: { method: 'POST', path: '/webhooks/:id/recoveries', query: ['dry_run'], slow: true },
+  listRecoveries: { method: 'GET', path: '/webhooks/:id/recoveries', paged: true },
+  getRecovery: { method: 'GET', path: '/recoveries/:id' },
+  cancelRecovery: { method: 'POST', path: '/recoveries/:id/cancel', repeatable },
 
   listNotifications: { method: 'GET', path: '/notifications', paged: true },
   readNotification: { method: 'POST', path: '/notifications/:id/read', repeatable },

@@ -97,4 +97,5 @@ export type DeliveryDetail = Output<'getDelivery'>;
 export type Endpoint = Output<'getEndpoint'>;
 export type EventType = Output<'getEventType'>;
 export type Notification = Row<'listNotifications'>;
+export type Recovery = Output<'getRecovery'>;
 export type WebhookEvent = Output<'getEvent'>;

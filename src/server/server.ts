@@ -22,6 +22,7 @@ import { startUsher } from '../upkeep/usher.ts';
 import { readConfig, type Config, type StartFlags } from './config.ts';
 import { layFoundation, lockDataDir, type Defer } from './foundation.ts';
 import { listen } from './listener.ts';
+import { leaveNote } from './server-note.ts';
 import type { WorkerHandle } from './worker.ts';
 
 export interface Running {
@@ -128,6 +129,7 @@ async function assemble(
   const handle = createApp(services, config.role !== 'worker').callback();
   listener.serve((request, response) => void handle(request, response));
   defer(() => listener.close());
+  if (config.role !== 'worker') defer(leaveNote({ url, dataDir, generatedKey: Boolean(foundation.keyFile) }));
   return { url, temporalUiUrl, keyFile: foundation.keyFile };
 }
 
