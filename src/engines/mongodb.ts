@@ -4,7 +4,7 @@ import type { Engine } from './engine.ts';
 import { LOOPBACK } from './ports.ts';
 
 // A replica set, though of one node: a standalone server has no retryable writes or transactions.
-const REPLICA_SET = 'steadyhook';
+export const REPLICA_SET = 'steadyhook';
 
 const PARAMETERS = {
   // Nothing reads old snapshots, and five minutes of them crowd the cache when rows change often.
