@@ -15,6 +15,7 @@ import { deliveryWorkflowId } from '../domain/workflow-ids.ts';
 import type { Sender, Sent } from '../outbound/sender.ts';
 import type { Progress } from '../store/delivery-attempts.ts';
 import type { Store } from '../store/index.ts';
+import { countFreezes } from '../support/freezes.ts';
 import { PATIENCE_MS, type Lane, type Lanes } from './lanes.ts';
 import type { Recorder } from './recorder.ts';
 import type { Webhooks } from './webhook.ts';
@@ -41,6 +42,8 @@ export interface CourierContext {
 const DONE: Verdict = { kind: 'done' };
 /** After a refusal, long enough for the dispatcher to poll and learn the reason. */
 const REFUSAL_REST_MS = 250;
+/** A fence read longer ago than this may have been overtaken by a cancellation, an expiry or another worker. */
+const FENCE_LIFE_MS = 4 * SECOND;
 
 /** The fence. Null means that the claim stands and the attempt is due by `now`. */
 export function verdictOn(delivery: Progress | undefined, owner: string, now: number): Verdict | null {
@@ -93,8 +96,14 @@ export function createCourier({ store, sender, webhooks, lanes, record }: Courie
     const policy = resolvePolicy(endpoint.policy);
     const sending = { event, deliveryId: delivery._id, number: delivery.attemptCount + 1, at: new Date() };
     const failures = schemaFailures(schema, event);
+    const freezes = countFreezes();
     const { reply, requestHeaders } =
       failures.length > 0 ? schemaRefusal(failures) : await sender.send(webhooks.request(sending, endpoint));
+    // The answer may have come in time, with no one awake to read it.
+    if (reply.statusCode === null && countFreezes() > freezes)
+      throw new Error(
+        'This process stood still during an attempt, which is not counted and will be repeated',
+      );
     const now = Date.now();
     const backoff = backoffMs(reply, now);
     const attempt = {
@@ -133,6 +142,7 @@ export function createCourier({ store, sender, webhooks, lanes, record }: Courie
     lane: Lane,
   ): Promise<Verdict | [AttemptRecord, Reply]> {
     const { deliveryId, eventId, endpointId, owner } = claim;
+    const fencedAt = performance.now();
     const [delivery, event] = await Promise.all([
       store.attempts.progress(deliveryId),
       store.events.load(eventId),
@@ -156,6 +166,8 @@ export function createCourier({ store, sender, webhooks, lanes, record }: Courie
       store.eventTypes.get(event.type),
     ]);
     if (!enabled || lanes.closed || !isOpen(endpoint, caller)) return giveBack(claim, lane);
+    if (performance.now() - fencedAt > FENCE_LIFE_MS)
+      throw new Error('Reading a delivery took too long to act on; it will be read again');
     return send(claim, caller, delivery, endpoint, event, type?.schema);
   }
 
