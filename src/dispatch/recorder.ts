@@ -11,6 +11,9 @@ import type { News } from './news.ts';
 /** Resolves once the attempt is journaled, however long that takes: it is the write that is retried, never the POST. */
 export type Recorder = (record: AttemptRecord) => Promise<void>;
 
+/** A batch costs five round trips whatever its size, and no receiver is waiting for it. */
+const SPACING_MS = 40;
+
 export function createRecorder(store: Store, news: News, log: Log): Recorder {
   async function persist(write: () => Promise<void>): Promise<void> {
     for (let tries = 0; ; tries++) {
@@ -23,22 +26,25 @@ export function createRecorder(store: Store, news: News, log: Log): Recorder {
     }
   }
 
-  return createBatcher(async (records: AttemptRecord[]) => {
-    const tallyId = newId('own');
-    // Counts go first, so whoever sees an attempt sees it counted, and the journaled write covers them too.
-    await Promise.all([
-      persist(() => store.tally.add(records, tallyId)),
-      // Not repeated: a chart that misses a few attempts is better than one that counts them twice.
-      store.rollups
-        .add(records)
-        .catch((err: unknown) => log.warn({ err }, 'Health figures missed some attempts')),
-    ]);
-    await persist(() => store.attempts.record(records));
-    news.emit('attempted', records);
+  return createBatcher(
+    async (records: AttemptRecord[]) => {
+      const tallyId = newId('own');
+      // Counts go first, so whoever sees an attempt sees it counted, and the journaled write covers them too.
+      await Promise.all([
+        persist(() => store.tally.add(records, tallyId)),
+        // Not repeated: a chart that misses a few attempts is better than one that counts them twice.
+        store.rollups
+          .add(records)
+          .catch((err: unknown) => log.warn({ err }, 'Health figures missed some attempts')),
+      ]);
+      await persist(() => store.attempts.record(records));
+      news.emit('attempted', records);
 
-    advanceLines(store, news, records);
-    const failed = records.filter(({ attempt }) => attempt.error);
-    for (const { endpointId } of failed) store.endpoints.cache.forget(endpointId);
-    if (failed.length > 0) news.emit('endpointChanged');
-  });
+      advanceLines(store, news, records);
+      const failed = records.filter(({ attempt }) => attempt.error);
+      for (const { endpointId } of failed) store.endpoints.cache.forget(endpointId);
+      if (failed.length > 0) news.emit('endpointChanged');
+    },
+    { spacingMs: SPACING_MS },
+  );
 }

@@ -59,14 +59,18 @@ export async function withoutTimeLimit(url: string, work: (db: Db) => Promise<vo
 }
 
 /** Runs `work` atomically. It runs again after a conflict, so it must have no other effects. */
-export function transact<Result>(db: Db, work: (session: Transaction) => Promise<Result>): Promise<Result> {
+export function transact<Result>(
+  db: Db,
+  work: (session: Transaction) => Promise<Result>,
+  options?: typeof UNJOURNALED,
+): Promise<Result> {
   const giveUpAt = Date.now() + TRANSACTION_PATIENCE_MS;
   return db.client.withSession((session) =>
     session.withTransaction(async () => {
       if (Date.now() > giveUpAt)
         throw new MongoOperationTimeoutError('The transaction could not commit in time');
       return work(session);
-    }),
+    }, options),
   );
 }
 

@@ -1,9 +1,11 @@
+import type { AnyBulkWriteOperation, Db } from 'mongodb';
 import type { AttemptRecord } from '../domain/attempt-record.ts';
-import { LEASE_MS, UNFINISHED_STATUSES, type Delivery } from '../domain/delivery.ts';
+import { LEASE_MS, UNFINISHED_STATUSES, type Attempt, type Delivery } from '../domain/delivery.ts';
 import { LIMITS } from '../domain/limits.ts';
 import { failureSummary } from '../domain/schedule.ts';
 import { deliveryWorkflowId } from '../domain/workflow-ids.ts';
 import type { Collections } from './collections.ts';
+import { transact } from './connection.ts';
 import { superseding, toSettled, toWaiting, type DeliveryUpdate } from './delivery-updates.ts';
 import { ERASED_MESSAGE } from './erasure.ts';
 import { createLoader } from './queries.ts';
@@ -36,7 +38,7 @@ export interface AttemptStore {
   cancel(deliveryId: string, owner?: string): Promise<void>;
 }
 
-function logged({ attempt }: AttemptRecord): DeliveryUpdate {
+function logged(attempt: Attempt): DeliveryUpdate {
   return {
     $push: { attempts: { $each: [attempt], $slice: -LIMITS.attemptsKept } },
     $inc: { attemptCount: 1 },
@@ -66,49 +68,48 @@ function moved({ deliveryId, endpointId, step, attempt, outcome }: AttemptRecord
   };
 }
 
-export function createAttemptStore({ deliveries }: Collections): AttemptStore {
-  async function recordLate(records: AttemptRecord[]): Promise<void> {
-    const updates = records.flatMap((record) => {
-      const { at, number, error } = record.attempt;
-      const filter = { _id: record.deliveryId, attempts: { $not: { $elemMatch: { at, number } } } };
-      const won = superseding(toSettled('succeeded'));
-      const move = error === null && { ...won, $unset: { ...won.$unset, deadLetterReason: 1 as const } };
-      // A reply that comes in after its event was erased must not be stored.
-      const blank = {
-        ...record.attempt,
-        responseBody: null,
-        error: error && { ...error, message: ERASED_MESSAGE },
-      };
-      return [
-        {
-          updateOne: {
-            filter: { ...filter, erased: { $exists: false } },
-            update: { ...logged(record), ...move },
-          },
-        },
-        {
-          updateOne: {
-            filter: { ...filter, erased: true as const },
-            update: { ...logged({ ...record, attempt: blank }), ...move },
-          },
-        },
-      ];
-    });
-    await deliveries.bulkWrite(updates);
-  }
+/** For an attempt whose owner was superseded, or whose write is being repeated. */
+function loggedLate(record: AttemptRecord, erased: boolean): AnyBulkWriteOperation<Delivery> {
+  const { at, number, error } = record.attempt;
+  const filter = { _id: record.deliveryId, attempts: { $not: { $elemMatch: { at, number } } } };
+  // A reply that comes in after its event was erased must not be stored.
+  const blank = { responseBody: null, error: error && { ...error, message: ERASED_MESSAGE } };
+  const update = logged({ ...record.attempt, ...(erased && blank) });
+  if (error) return { updateOne: { filter, update } };
+  const won = superseding(toSettled('succeeded'));
+  return {
+    updateOne: { filter, update: { ...update, ...won, $unset: { ...won.$unset, deadLetterReason: 1 } } },
+  };
+}
 
+export function createAttemptStore(db: Db, { deliveries }: Collections): AttemptStore {
   return {
     progress: createLoader(deliveries, { projection: PROGRESS }),
-    async record(records) {
-      const updates = records.map((record) => ({
-        updateOne: {
-          filter: { _id: record.deliveryId, owner: record.owner, step: record.step },
-          update: { ...logged(record), ...moved(record) },
-        },
-      }));
-      const { matchedCount } = await deliveries.bulkWrite(updates, { ordered: false });
-      if (matchedCount < records.length) await recordLate(records);
-    },
+    // The fence is read in a transaction and not put in each filter: MongoDB then updates by id alone
+    // and commits once, which takes less than half the CPU.
+    record: (records) =>
+      transact(db, async (session) => {
+        const ids = records.map(({ deliveryId }) => deliveryId);
+        const options = { projection: { owner: 1, step: 1, erased: 1 }, batchSize: ids.length + 1, session };
+        const rows = new Map(
+          (await deliveries.find({ _id: { $in: ids } }, options).toArray()).map((row) => [row._id, row]),
+        );
+        const owned: AnyBulkWriteOperation<Delivery>[] = [];
+        const late: AnyBulkWriteOperation<Delivery>[] = [];
+        for (const record of records) {
+          const row = rows.get(record.deliveryId);
+          if (row?.owner === record.owner && row.step === record.step) {
+            owned.push({
+              updateOne: {
+                filter: { _id: row._id },
+                update: Object.assign(logged(record.attempt), moved(record)),
+              },
+            });
+          } else late.push(loggedLate(record, row?.erased ?? false));
+        }
+        // Late ones go last, so that a late success also wins over a failure in the same batch.
+        await deliveries.bulkWrite([...owned, ...late], { session });
+      }),
     async cancel(_id, owner) {
       const cancelled = toSettled('cancelled');
       await deliveries.updateOne(

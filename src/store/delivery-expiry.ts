@@ -46,7 +46,7 @@ export function createExpiryStore({ deliveries, endpoints }: Collections): Expir
           expiresAt: { $lte: new Date() },
         });
       },
-      { max: BATCH, weigh: () => 1 },
+      { max: BATCH },
     ),
   };
 }

@@ -1,3 +1,4 @@
+import type { Db } from 'mongodb';
 import { FIRST_PUBLISHED_RANK, LEASE_MS, UNFINISHED_STATUSES, type Delivery } from '../domain/delivery.ts';
 import { BLOCKED } from '../domain/line.ts';
 import { createBatcher } from '../support/batcher.ts';
@@ -5,7 +6,7 @@ import type { Collections } from './collections.ts';
 import { UNJOURNALED, type Transaction } from './connection.ts';
 import { superseding, toWaiting } from './delivery-updates.ts';
 import { assignPlaces } from './lines.ts';
-import { findIds } from './queries.ts';
+import { findIds, updateInBulk } from './queries.ts';
 
 export type Waiting = Pick<
   Delivery,
@@ -49,7 +50,7 @@ const CLAIMED = { endpointId: 1, owner: 1, workflowId: 1 };
 const BY_QUEUE = { queue: 1, rank: 1 } as const;
 export const BY_ID = { hint: '_id_' } as const;
 
-export function createDeliveryQueue(collections: Collections): DeliveryQueue {
+export function createDeliveryQueue(db: Db, collections: Collections): DeliveryQueue {
   const { deliveries } = collections;
   const lease = (from: number): Date => new Date(from + LEASE_MS);
   const stillClaimed = ({ _id, owner }: Omit<Claimed, 'workflowId'>): object => ({
@@ -83,10 +84,12 @@ export function createDeliveryQueue(collections: Collections): DeliveryQueue {
     },
 
     async claim(ids, owner, workflowId) {
-      const { modifiedCount } = await deliveries.updateMany(
-        { _id: { $in: ids }, queue: { $exists: true }, rank: { $lt: BLOCKED } },
+      const { modifiedCount } = await updateInBulk(
+        db,
+        deliveries,
+        ids,
+        { queue: { $exists: true }, rank: { $lt: BLOCKED } },
         { $set: { owner, workflowId, leaseUntil: lease(Date.now()) }, $unset: { queue: 1 } },
-        { ...BY_ID, ...UNJOURNALED },
       );
       if (modifiedCount === ids.length) return ids;
       return modifiedCount === 0 ? [] : findIds(deliveries, { _id: { $in: ids }, owner }, ids.length);

@@ -1,9 +1,11 @@
+import type { Db } from 'mongodb';
 import type { Delivery } from '../domain/delivery.ts';
 import { BLOCKED } from '../domain/line.ts';
 import { createBatcher } from '../support/batcher.ts';
 import { groupBy } from '../support/group-by.ts';
 import type { Collections } from './collections.ts';
-import { UNJOURNALED, type Transaction } from './connection.ts';
+import type { Transaction } from './connection.ts';
+import { updateInBulk } from './queries.ts';
 
 export interface LineStore {
   /** Unblocks the first of each line, and returns whether any was blocked. Safe at any time, from any process. */
@@ -60,18 +62,17 @@ export function firstInLines(
   return deliveries.aggregate<First>(pipeline, { batchSize: limit + 1 }).toArray();
 }
 
-export function createLineStore(collections: Collections): LineStore {
+export function createLineStore(db: Db, collections: Collections): LineStore {
   async function unblock(firsts: First[]): Promise<boolean> {
     const blocked = firsts.filter(({ rank }) => rank.startsWith(BLOCKED));
     if (blocked.length === 0) return false;
     // The rank must still match: a replay may have sent the delivery to the back meanwhile.
-    await collections.deliveries.updateMany(
-      {
-        _id: { $in: blocked.map(({ deliveryId }) => deliveryId) },
-        rank: { $in: blocked.map(({ rank }) => rank) },
-      },
+    await updateInBulk(
+      db,
+      collections.deliveries,
+      blocked.map(({ deliveryId }) => deliveryId),
+      { rank: { $in: blocked.map(({ rank }) => rank) } },
       [{ $set: { rank: { $substrBytes: ['$rank', BLOCKED.length, -1] } } }],
-      { hint: '_id_', ...UNJOURNALED },
     );
     return true;
   }

@@ -1,7 +1,17 @@
-import type { Collection, Filter, FindOptions } from 'mongodb';
+import type {
+  Collection,
+  Db,
+  Document,
+  Filter,
+  FindOptions,
+  UpdateFilter,
+  UpdateOptions,
+  UpdateResult,
+} from 'mongodb';
 import { idBoundary, type IdPrefix } from '../domain/ids.ts';
 import type { Scope } from '../domain/tenant.ts';
 import { createBatcher } from '../support/batcher.ts';
+import { transact, UNJOURNALED } from './connection.ts';
 
 export interface PageRequest {
   limit: number;
@@ -78,4 +88,22 @@ export async function findIds<Row extends { _id: string }>(
     .find<Row>(filter, { projection: { _id: 1 }, limit, batchSize: limit + 1 })
     .toArray();
   return rows.map((row) => row._id);
+}
+
+/** Below this many rows, a transaction's extra round trip costs more than it saves. */
+const WORTH_A_TRANSACTION = 20;
+
+/** Updates those of `ids` that match, unjournaled. MongoDB commits row by row unless it is in a transaction. */
+export function updateInBulk<Row extends { _id: string }>(
+  db: Db,
+  collection: Collection<Row>,
+  ids: string[],
+  filter: Filter<Row>,
+  update: UpdateFilter<Row> | Document[],
+): Promise<UpdateResult<Row>> {
+  const run = (options: UpdateOptions): Promise<UpdateResult<Row>> =>
+    collection.updateMany({ ...filter, _id: { $in: ids } }, update, { hint: '_id_', ...options });
+  return ids.length < WORTH_A_TRANSACTION
+    ? run(UNJOURNALED)
+    : transact(db, (session) => run({ session }), UNJOURNALED);
 }

@@ -1,6 +1,11 @@
-export interface BatchLimit<In> {
-  max: number;
-  weigh: (input: In) => number;
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export interface BatchOptions<In> {
+  /** The most that one batch may weigh. An input weighs 1 unless `weigh` says otherwise. */
+  max?: number;
+  weigh?: (input: In) => number;
+  /** The least time between the starts of two batches. It makes them larger under load, and never delays the first. */
+  spacingMs?: number;
 }
 
 interface Call<In, Out> {
@@ -16,26 +21,28 @@ interface Call<In, Out> {
  */
 export function createBatcher<In, Out = void>(
   run: (inputs: In[]) => Promise<Out[] | void>,
-  limit: BatchLimit<In> = { max: 2000, weigh: () => 1 },
+  { max = 2000, weigh = () => 1, spacingMs = 0 }: BatchOptions<In> = {},
 ): (input: In) => Promise<Out> {
   const gathered: Call<In, Out>[] = [];
   let draining = false;
 
   function nextBatch(): Call<In, Out>[] {
     let weight = 0;
-    const firstOver = gathered.findIndex(({ input }) => (weight += limit.weigh(input)) > limit.max);
+    const firstOver = gathered.findIndex(({ input }) => (weight += weigh(input)) > max);
     return gathered.splice(0, firstOver === -1 ? gathered.length : Math.max(1, firstOver));
   }
 
   async function drain(): Promise<void> {
     while (gathered.length > 0) {
       const calls = nextBatch();
+      const spaced = spacingMs > 0 && sleep(spacingMs);
       try {
         const outputs = await run(calls.map((call) => call.input));
         calls.forEach((call, index) => call.resolve(outputs?.[index] as Out));
       } catch (error) {
         for (const call of calls) call.reject(error);
       }
+      if (spaced) await spaced;
     }
     draining = false;
   }
