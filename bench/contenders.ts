@@ -12,12 +12,14 @@ function path(relative: string): string {
   return fileURLToPath(new URL(relative, import.meta.url));
 }
 
+/** `start` runs with this, so the baselines get it too. */
+const HEAP_FLAG = '--max-semi-space-size=64';
+
 function baseline(name: string): string[] {
-  // A larger young generation means fewer garbage collections.
-  return ['--max-semi-space-size=64', '--import', 'tsx', path(`baselines/${name}.ts`)];
+  return [HEAP_FLAG, '--import', 'tsx', path(`baselines/${name}.ts`)];
 }
 
-const STEADYHOOK = [path('../dist/src/cli/main.js'), 'start', '--allow-network', '127.0.0.0/8'];
+const STEADYHOOK = [HEAP_FLAG, path('../dist/src/cli/main.js'), 'start', '--allow-network', '127.0.0.0/8'];
 const deepBacklog = (endpoints: number): number => (endpoints === 1 ? 4000 : 1500);
 
 export const CONTENDERS = {

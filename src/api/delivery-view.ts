@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { STORED_STATUSES, isUnfinished, type Attempt } from '../domain/delivery.ts';
 import { createdAt } from '../domain/ids.ts';
-import { ATTEMPT_ERROR_CODES } from '../domain/reply.ts';
+import { ATTEMPT_ERROR_CODES, type HeaderList } from '../domain/reply.ts';
 import type { ShownDelivery } from '../store/delivery-lists.ts';
 import { time } from './fields.ts';
 
@@ -111,7 +111,7 @@ export function showDeliveryDetail(
     ...showAttempt(attempt),
     response_body: attempt.responseBody,
     url: attempt.url,
-    request_headers: Object.fromEntries(attempt.requestHeaders),
+    request_headers: Object.fromEntries(JSON.parse(attempt.requestHeaders) as HeaderList),
   }));
   return { ...showDelivery(delivery), attempts, request_body: requestBody };
 }

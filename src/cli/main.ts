@@ -1,4 +1,5 @@
-#!/usr/bin/env node
+#!/usr/bin/env -S node --max-semi-space-size=64
+// A larger young generation: under load, garbage collection otherwise takes a tenth of the time.
 import { Command } from 'commander';
 import { StartupError } from '../support/startup-error.ts';
 import { VERSION } from '../support/version.ts';

@@ -115,7 +115,7 @@ export function createCourier({ store, sender, webhooks, lanes, record }: Courie
       responseBody: reply.body,
       replay: delivery.replayedAt > 0,
       url: maskUrl(endpoint.credentials.url),
-      requestHeaders,
+      requestHeaders: JSON.stringify(requestHeaders),
       bodyForm: bodyForm(policy),
     };
     const result: AttemptRecord = {

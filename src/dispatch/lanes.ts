@@ -37,8 +37,13 @@ export class Lane {
   }
 
   /** Resolves to false if no slot came free in time. */
-  acquire(maxInFlight: number): Promise<boolean> {
+  acquire(maxInFlight: number): Promise<boolean> | true {
     this.cap = maxInFlight;
+    this.admit();
+    if (this.hasSlot) {
+      this.open += 1;
+      return true;
+    }
     return new Promise((resolve) => {
       const timer = setTimeout(() => answer(false), PATIENCE_MS);
       const answer = (granted: boolean): void => {
@@ -47,7 +52,6 @@ export class Lane {
         resolve(granted);
       };
       this.waiters.add(answer);
-      this.admit();
     });
   }
 
@@ -69,10 +73,14 @@ export class Lane {
   }
 
   private admit(): void {
-    while (this.waiters.size > 0 && this.open < Math.min(this.window, this.cap)) {
+    while (this.waiters.size > 0 && this.hasSlot) {
       this.open += 1;
       this.waiters.values().next().value?.(true);
     }
+  }
+
+  private get hasSlot(): boolean {
+    return this.open < Math.min(this.window, this.cap);
   }
 
   get busy(): boolean {

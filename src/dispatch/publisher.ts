@@ -18,11 +18,18 @@ const ROW_BYTES = 4096;
 const COMMIT_DELIVERIES = 10_000;
 
 /** `deferred` is for a request that its commit had no room for. */
-type Answer = WebhookEvent[] | Problem | 'deferred';
+type Answer = WebhookEvent[] | Error | 'deferred';
 
 function tooWide(deliveries: number): Problem {
   const detail = `This batch would make ${deliveries} deliveries, over the limit of ${LIMITS.batchDeliveries}. Split the batch.`;
   return new Problem('TOO_LARGE', detail);
+}
+
+/** The draft at `index` repeats an idempotency key with another type or data. */
+export class KeyConflict extends Error {
+  constructor(readonly index: number) {
+    super('it was used for an event with another type or data. Give a different event a new key.');
+  }
 }
 
 function keyOf({ tenant, livemode, idempotencyKey }: EventDraft): string | undefined {
@@ -34,7 +41,7 @@ function settleKeys(
   drafts: EventDraft[],
   known: Map<string | undefined, WebhookEvent>,
   fresh: WebhookEvent[],
-): WebhookEvent[] | Problem {
+): WebhookEvent[] | KeyConflict {
   const added = new Map<string | undefined, WebhookEvent>();
   const made: WebhookEvent[] = [];
   const answers: WebhookEvent[] = [];
@@ -42,9 +49,7 @@ function settleKeys(
     const key = keyOf(draft);
     const earlier = known.get(key) ?? added.get(key);
     if (earlier && !earlier.erasedAt && (earlier.type !== draft.type || earlier.data !== draft.data)) {
-      const where = drafts.length > 1 ? `events[${index}]: ` : '';
-      const detail = `${where}this idempotency key was used for an event with another type or data. Give a different event a new key.`;
-      return new Problem('IDEMPOTENCY_CONFLICT', detail, { field: 'idempotency_key', index });
+      return new KeyConflict(index);
     }
     const event = earlier ?? newEvent(draft);
     if (!earlier) made.push(event);
@@ -103,7 +108,7 @@ export function createPublisher(store: Store, news: News): Publish {
   return async (drafts) => {
     let answer = await submit(drafts);
     while (answer === 'deferred') answer = await submit(drafts);
-    if (answer instanceof Problem) throw answer;
+    if (answer instanceof Error) throw answer;
     return answer;
   };
 }

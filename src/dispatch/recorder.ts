@@ -11,8 +11,11 @@ import type { News } from './news.ts';
 /** Resolves once the attempt is journaled, however long that takes: it is the write that is retried, never the POST. */
 export type Recorder = (record: AttemptRecord) => Promise<void>;
 
-/** A batch costs five round trips whatever its size, and no receiver is waiting for it. */
-const SPACING_MS = 40;
+/**
+ * A batch costs five round trips whatever its size, so under load they are spaced out. Attempts that come
+ * one at a time are not slowed, since each may be waiting for the last one's record.
+ */
+const spacingMs = (size: number): number => Math.min(100, 25 * (size - 1));
 
 export function createRecorder(store: Store, news: News, log: Log): Recorder {
   async function persist(write: () => Promise<void>): Promise<void> {
@@ -45,6 +48,6 @@ export function createRecorder(store: Store, news: News, log: Log): Recorder {
       for (const { endpointId } of failed) store.endpoints.cache.forget(endpointId);
       if (failed.length > 0) news.emit('endpointChanged');
     },
-    { spacingMs: SPACING_MS },
+    { spacingMs },
   );
 }

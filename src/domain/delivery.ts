@@ -4,7 +4,7 @@ import type { WebhookEvent } from './event.ts';
 import { idBoundary, newId } from './ids.ts';
 import { lineUp } from './line.ts';
 import { resolvePolicy, type Policy } from './policy.ts';
-import type { AttemptError, HeaderList } from './reply.ts';
+import type { AttemptError } from './reply.ts';
 import { stepDelayMs, type DeadLetterReason } from './schedule.ts';
 import { DAY, HOUR, SECOND } from './time.ts';
 
@@ -29,7 +29,8 @@ export interface Attempt {
   responseBody: string | null;
   replay: boolean;
   url: string;
-  requestHeaders: HeaderList;
+  /** A `HeaderList` as JSON text, which costs a fraction of its nested arrays to store. */
+  requestHeaders: string;
   /** With `at`, this is enough to rebuild the body that was signed. */
   bodyForm: BodyForm;
 }
@@ -133,6 +134,9 @@ export function newDelivery(
   rank?: string,
 ): Delivery {
   const _id = newId('dlv');
+  const run = newRun(endpoint, now, rank !== undefined, event.deliverAt);
+  const position = lineUp(endpoint, event.orderingKey, rank ?? _id);
+  // Spelt out, since a spread would make each row several times dearer to build.
   return {
     _id,
     eventId: event._id,
@@ -148,9 +152,13 @@ export function newDelivery(
     status: 'pending',
     attemptCount: 0,
     attempts: [],
-    ...newRun(endpoint, now, rank !== undefined, event.deliverAt),
+    startedAt: now,
+    step: 0,
+    dueAt: run.dueAt,
+    replayedAt: run.replayedAt,
     queue: endpoint._id,
-    ...lineUp(endpoint, event.orderingKey, rank ?? _id),
+    rank: position.rank,
+    line: position.line,
     queuedAt: now,
     replaced: false,
   };

@@ -50,13 +50,8 @@ export interface WebhookEvent extends EventDraft {
 
 export function newEvent(draft: EventDraft): WebhookEvent {
   const _id = newId('evt');
-  return {
-    ...draft,
-    _id,
-    timestamp: draft.timestamp ?? createdAt(_id).toISOString(),
-    size: draft.data.length,
-    deliveries: [],
-  };
+  const timestamp = draft.timestamp ?? createdAt(_id).toISOString();
+  return Object.assign({ _id }, draft, { timestamp, size: draft.data.length, deliveries: [] });
 }
 
 /** Oldest first. */

@@ -75,8 +75,13 @@ export const PRESETS: Record<PresetName, Policy> = {
 
 export const STANDARD_POLICY: PolicyChoice = { preset: 'standard', overrides: {} };
 
-export function resolvePolicy({ preset, overrides }: PolicyChoice): Policy {
-  return { ...PRESETS[preset], ...overrides };
+// Every attempt asks several times, of the same endpoint.
+const resolved = new WeakMap<PolicyChoice, Policy>();
+
+export function resolvePolicy(choice: PolicyChoice): Policy {
+  let policy = resolved.get(choice);
+  if (!policy) resolved.set(choice, (policy = { ...PRESETS[choice.preset], ...choice.overrides }));
+  return policy;
 }
 
 /** A preset's name drops the overrides; an object merges into them. */

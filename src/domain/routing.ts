@@ -4,8 +4,10 @@ import { matchesFilter } from './filter.ts';
 
 /** Every subscription that takes events of `type`: for `a.b` they are `*`, `a.*` and `a.b`. */
 export function subscriptionsTo(type: string): string[] {
-  const prefixes = [...type.matchAll(/\./g)].map((dot) => `${type.slice(0, dot.index)}.*`);
-  return ['*', ...prefixes, type];
+  const names = ['*'];
+  for (let dot = type.indexOf('.'); dot !== -1; dot = type.indexOf('.', dot + 1))
+    names.push(`${type.slice(0, dot)}.*`);
+  return [...names, type];
 }
 
 /** Which of its tenant's endpoints an event goes to. Its data is parsed only if one of them has a filter. */

@@ -4,8 +4,8 @@ export interface BatchOptions<In> {
   /** The most that one batch may weigh. An input weighs 1 unless `weigh` says otherwise. */
   max?: number;
   weigh?: (input: In) => number;
-  /** The least time between the starts of two batches. It makes them larger under load, and never delays the first. */
-  spacingMs?: number;
+  /** The least time from the start of a batch of this size to the next. It never delays a first batch. */
+  spacingMs?: (size: number) => number;
 }
 
 interface Call<In, Out> {
@@ -21,7 +21,7 @@ interface Call<In, Out> {
  */
 export function createBatcher<In, Out = void>(
   run: (inputs: In[]) => Promise<Out[] | void>,
-  { max = 2000, weigh = () => 1, spacingMs = 0 }: BatchOptions<In> = {},
+  { max = 2000, weigh = () => 1, spacingMs }: BatchOptions<In> = {},
 ): (input: In) => Promise<Out> {
   const gathered: Call<In, Out>[] = [];
   let draining = false;
@@ -35,7 +35,8 @@ export function createBatcher<In, Out = void>(
   async function drain(): Promise<void> {
     while (gathered.length > 0) {
       const calls = nextBatch();
-      const spaced = spacingMs > 0 && sleep(spacingMs);
+      const gapMs = spacingMs?.(calls.length) ?? 0;
+      const spaced = gapMs > 0 && sleep(gapMs);
       try {
         const outputs = await run(calls.map((call) => call.input));
         calls.forEach((call, index) => call.resolve(outputs?.[index] as Out));

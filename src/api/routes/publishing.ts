@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { KeyConflict } from '../../dispatch/publisher.ts';
 import type { Attachment, EventDraft, WebhookEvent } from '../../domain/event.ts';
 import { schemaFailures } from '../../domain/json-schema.ts';
 import { LIMITS } from '../../domain/limits.ts';
-import { invalid } from '../../domain/problem.ts';
+import { invalid, Problem } from '../../domain/problem.ts';
 import { DEFAULT_TENANT, SYSTEM_TENANT } from '../../domain/tenant.ts';
 import { DAY } from '../../domain/time.ts';
 import { narrowScope } from '../auth.ts';
@@ -66,8 +67,9 @@ async function accept(
   ]);
   const schemas = new Map(types.map((type) => [type?.name, type?.schema]));
 
+  const fieldOf = (index: number, name: string): string => (batch ? `events[${index}].${name}` : name);
   const drafts = events.map((event, index): EventDraft => {
-    const field = (name: string): string => (batch ? `events[${index}].${name}` : name);
+    const field = (name: string): string => fieldOf(index, name);
     const tenant = narrowScope(scope, event.tenant, field('tenant')) ?? DEFAULT_TENANT;
     if (tenant === SYSTEM_TENANT)
       throw invalid(field('tenant'), `only Steadyhook publishes to ${SYSTEM_TENANT}`);
@@ -96,7 +98,15 @@ async function accept(
       warnings: warnings.length > 0 ? warnings : undefined,
     };
   });
-  return drafts.length > 0 ? publish(drafts) : [];
+  if (drafts.length === 0) return [];
+  return publish(drafts).catch((error: unknown) => {
+    if (!(error instanceof KeyConflict)) throw error;
+    const field = fieldOf(error.index, 'idempotency_key');
+    throw new Problem('IDEMPOTENCY_CONFLICT', `${field}: ${error.message}`, {
+      field,
+      index: batch ? error.index : undefined,
+    });
+  });
 }
 
 export const publishEvent = route({

@@ -6,7 +6,16 @@ import { invalid, notFound } from '../../domain/problem.ts';
 import { RECOVERY_STATUSES, type Recovery } from '../../domain/recovery.ts';
 import { cleanOnce } from '../../upkeep/cleaner.ts';
 import { spendQuota } from '../auth.ts';
-import { flagParameter, listOf, paging, ratePerSecond, showList, subscription, time } from '../fields.ts';
+import {
+  flagParameter,
+  givenTime,
+  listOf,
+  paging,
+  ratePerSecond,
+  showList,
+  subscription,
+  time,
+} from '../fields.ts';
 import { assertSwitchedOn, findEndpoint } from '../lookups.ts';
 import { route, type Call } from '../route.ts';
 
@@ -58,8 +67,8 @@ export const createRecovery = route({
   access: 'tenant',
   query: { dry_run: flagParameter.default(false) },
   body: {
-    since: time,
-    until: time.nullish(),
+    since: givenTime,
+    until: givenTime.nullish(),
     event_types: z.array(subscription).min(1).max(1000).nullish(),
     include_missed: z.boolean().default(false),
     rate_limit: ratePerSecond.nullish(),
