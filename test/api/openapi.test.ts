@@ -24,7 +24,11 @@ beforeAll(async () => {
   const told = await api.reaches('/notifications', ({ data }) => data.length > 0);
   receiver.answer = 200;
   link = new URL(receiver.requests[0].json.attachments[0].download_url);
+  const recovery = await api.post(`/webhooks/${endpoint.id}/recoveries`, { since });
+  await api.reaches(`/recoveries/${recovery.id}`, 'completed');
+  await api.delivery(published.deliveryId, 'succeeded');
   ids = {
+    recoveries: recovery.id,
     'api-keys': (await api.post('/api-keys')).id,
     attachments: attachment.id,
     deliveries: published.deliveryId,
@@ -44,12 +48,23 @@ const onSpareEndpoint = async () => ({ id: (await spareEndpoint()).id });
 const REQUESTS = {
   publishEvent: () => ({ body: event }),
   publishBatch: () => ({ body: { events: [event] } }),
+  eraseEvent: async () => ({ id: (await api.publish({ livemode: false })).id }),
+  cancelDelivery: async () => ({
+    id: (await api.publish({ deliver_at: new Date(Date.now() + 3_600_000) })).deliveryId,
+  }),
+  createRecovery: () => ({ body: { since } }),
   putEventType: () => ({ id: unique('type'), body: { description: 'Paid', replay_as: 'new_event' } }),
   deleteEventType: async () => ({ id: (await api.ok('PUT', `/event-types/${unique('type')}`)).name }),
   uploadAttachment: () => ({ query: { filename: 'b.txt' }, body: 'hello' }),
   downloadAttachment: () => ({ query: Object.fromEntries(link.searchParams) }),
   createEndpoint: async () => ({
-    body: { url: (await spareEndpoint()).url, subscribed_events: ['nothing'], policy: { jitter: 0 } },
+    body: {
+      url: (await spareEndpoint()).url,
+      subscribed_events: ['nothing'],
+      policy: { jitter: 0 },
+      filter: { n: 1 },
+      legacy_signature: { header: 'x-sig', secret: 's', algorithm: 'sha1', encoding: 'hex', signed: 'body' },
+    },
   }),
   updateEndpoint: () => ({ body: { description: 'Billing', rate_limit: 100 } }),
   deleteEndpoint: onSpareEndpoint,
@@ -108,6 +123,20 @@ test('shared shapes are named once and referred to', () => {
   const { ListEndpointsReply, Endpoint } = document.components.schemas;
   expect(ListEndpointsReply.properties.data.items).toEqual({ $ref: '#/components/schemas/Endpoint' });
   expect(Endpoint.properties.policy).toEqual({ $ref: '#/components/schemas/Policy' });
+});
+
+test('its examples are requests that the routes accept', () => {
+  const examples = Object.values(routes)
+    .map((route) => [route, operationOf(route).requestBody?.content['application/json']?.example])
+    .filter(([, example]) => example);
+  expect(examples).not.toEqual([]);
+  for (const [route, example] of examples) expect(route.bodySchema.safeParse(example).error).toBeUndefined();
+});
+
+test("a dry run's reply is documented too", async () => {
+  const reply = await api.call('POST', `/webhooks/${ids.webhooks}/recoveries?dry_run=true`, { since });
+  expect(reply.status).toBe(200);
+  expectDocumented(operationOf(routes.createRecovery), reply);
 });
 
 test.each(Object.keys(routes))('%s takes, answers and refuses as documented', async (name) => {

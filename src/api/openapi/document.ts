@@ -4,9 +4,8 @@ import { VERSION } from '../../support/version.ts';
 import type { Access } from '../auth.ts';
 import type { Route } from '../route.ts';
 import { routes } from '../routes/index.ts';
+import { NOTES, type Note, type RouteName } from './notes.ts';
 import { createComponents, problemSchema, queryParameters, type Components } from './schemas.ts';
-
-type RouteName = keyof typeof routes;
 
 const INTRODUCTION = `Publish an event once, and Steadyhook signs it and delivers it to each subscribed endpoint.
 
@@ -42,8 +41,6 @@ const WHO_MAY: Record<Access, string> = {
   open: 'Needs no key.',
 };
 
-/** These handlers read the header themselves, so it is in no schema. */
-const TAKES_IDEMPOTENCY_KEY: RouteName[] = ['publishEvent', 'createEndpoint'];
 const IDEMPOTENCY_KEY = {
   name: 'Idempotency-Key',
   in: 'header',
@@ -81,26 +78,39 @@ function errorStatuses({ method, path, access, takes, query, body }: Route): num
   return Object.entries(possible).flatMap(([status, applies]) => (applies ? [Number(status)] : []));
 }
 
-function requestBody(route: Route, name: string, components: Components): object | undefined {
+function requestBody(
+  route: Route,
+  { example }: Note,
+  name: string,
+  components: Components,
+): object | undefined {
   if (route.takes === 'file') return { required: true, content: ANY_FILE };
   if (!route.body) return undefined;
   return {
     required: !route.bodySchema.safeParse({}).success,
-    content: { 'application/json': { schema: components.refer(route.bodySchema, `${name}Request`) } },
+    content: {
+      'application/json': { schema: components.refer(route.bodySchema, `${name}Request`), example },
+    },
   };
 }
 
-function successes({ status = 200, reply, query }: Route, name: string, components: Components): object {
+function successes(
+  { status = 200, reply }: Route,
+  { also }: Note,
+  name: string,
+  components: Components,
+): object {
   const json = reply && { 'application/json': { schema: components.refer(reply, `${name}Reply`) } };
   const content = json ?? (status === 204 ? undefined : ANY_FILE);
   return {
     [status]: { description: STATUS_CODES[status], content },
-    ...(query?.wait && { 202: { description: 'Queued, and not attempted yet', content } }),
+    ...(also && { [also.status]: { description: also.when, content } }),
   };
 }
 
 function operation(operationId: RouteName, route: Route, components: Components): object {
   const name = operationId.replace(/^./, (letter) => letter.toUpperCase());
+  const note = NOTES[operationId] ?? {};
   const inPath = [...route.path.matchAll(PATH_PARAMETER)].map(([, parameter]) => ({
     name: parameter,
     in: 'path',
@@ -116,13 +126,9 @@ function operation(operationId: RouteName, route: Route, components: Components)
     summary: route.summary,
     description: WHO_MAY[route.access],
     security: route.access === 'open' ? [] : undefined,
-    parameters: [
-      ...inPath,
-      ...queryParameters(route),
-      ...(TAKES_IDEMPOTENCY_KEY.includes(operationId) ? [IDEMPOTENCY_KEY] : []),
-    ],
-    requestBody: requestBody(route, name, components),
-    responses: { ...successes(route, name, components), ...Object.fromEntries(errors) },
+    parameters: [...inPath, ...queryParameters(route), ...(note.idempotent ? [IDEMPOTENCY_KEY] : [])],
+    requestBody: requestBody(route, note, name, components),
+    responses: { ...successes(route, note, name, components), ...Object.fromEntries(errors) },
   };
 }
 

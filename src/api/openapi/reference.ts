@@ -23,7 +23,10 @@ const PAGE = `<!doctype html>
     <meta name="viewport" content="width=device-width, initial-scale=1">
     <title>Steadyhook API</title>
     <link rel="icon" href="data:,">
-    <style>html, body { height: 100%; margin: 0 }</style>
+    <style>
+      html, body { height: 100%; margin: 0 }
+      rapi-doc::part(section-main-content) { padding: 1rem 3vw }
+    </style>
     <script type="module" src="docs/viewer.js"></script>
   </head>
   <body>
@@ -32,7 +35,7 @@ const PAGE = `<!doctype html>
       render-style="focused"
       color-scheme="system"
       theme="#2f6fde"
-      sort-endpoints-by="none"
+      default-schema-tab="schema"
       show-method-in-nav-bar="as-colored-text"
       nav-item-overflow="wrap"
       show-header="false"

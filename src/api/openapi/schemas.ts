@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { legacySignatureSchema } from '../../domain/legacy-signature.ts';
 import { PROBLEM_STATUS, type ProblemCode } from '../../domain/problem.ts';
 import { policyChangeSchema, resolvedPolicySchema } from '../../domain/policy-schema.ts';
 import { attemptErrorSchema, deliverySchema } from '../delivery-view.ts';
@@ -34,10 +35,12 @@ const CONCEPTS: Record<string, z.ZodType | undefined> = {
   Event: routes.getEvent.reply,
   EventType: routes.getEventType.reply,
   Health: routes.getEndpointHealth.reply,
+  LegacySignature: legacySignatureSchema,
   Notification: routes.readNotification.reply,
   Policy: resolvedPolicySchema,
   PolicyChange: policyChangeSchema,
   Problem: problemSchema,
+  Recovery: routes.getRecovery.reply,
   Replay: routes.replayDelivery.reply,
   Secret: routes.getSecret.reply,
   Stats: routes.getStats.reply,
