@@ -9,7 +9,7 @@ export const MOST_COUNTED = 100_000;
 
 export interface Standing {
   backlog: number;
-  /** When the earliest unfinished delivery began its present run through the schedule. */
+  /** The start of the longest wait, which is a delivery's publishing, its last replay or its scheduled time. */
   oldestWaitingAt: Date | null;
   deadLetters: number;
   pausedEndpoints: number;
@@ -28,6 +28,8 @@ export interface Census {
   tenants(scope: Scope, prefix: string, page: PageRequest): Promise<Page<TenantRow>>;
 }
 
+/** No index orders deliveries by their wait, so it is sought among this many of the first made. */
+const OLDEST_READ = 500;
 const LAST_CHARACTER = '\u{10FFFF}';
 
 export function createCensus({ deliveries, endpoints }: Collections): Census {
@@ -49,16 +51,23 @@ export function createCensus({ deliveries, endpoints }: Collections): Census {
           if (backlog < MOST_COUNTED) backlog += await count(status, MOST_COUNTED - backlog);
         return backlog;
       }
-      const [backlog, oldest, deadLetters, pausedEndpoints] = await Promise.all([
+      async function oldestWait(): Promise<Date | null> {
+        const pipeline = [
+          { $match: { ...owner, status: { $in: UNFINISHED_STATUSES }, replaced: false } },
+          { $sort: { _id: 1 } },
+          { $limit: OLDEST_READ },
+          { $group: { _id: null, since: { $min: { $max: ['$startedAt', '$deliverAt'] } } } },
+        ];
+        const [oldest] = await deliveries.aggregate<{ since: Date }>(pipeline, { hint }).toArray();
+        return oldest && oldest.since <= new Date() ? oldest.since : null;
+      }
+      const [backlog, oldestWaitingAt, deadLetters, pausedEndpoints] = await Promise.all([
         countBacklog(),
-        deliveries.findOne(
-          { ...owner, status: { $in: UNFINISHED_STATUSES }, replaced: false },
-          { hint, sort: { _id: 1 }, projection: { startedAt: 1 } },
-        ),
+        oldestWait(),
         count('dead_letter', MOST_COUNTED),
         endpoints.countDocuments({ status: 'paused', ...within(tenant), _id: endpointId }),
       ]);
-      return { backlog, oldestWaitingAt: oldest?.startedAt ?? null, deadLetters, pausedEndpoints };
+      return { backlog, oldestWaitingAt, deadLetters, pausedEndpoints };
     },
 
     async tenants(scope, prefix, { limit, cursor = '' }) {

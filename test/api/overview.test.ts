@@ -74,6 +74,16 @@ test.concurrent('stats add up for an endpoint, a tenant and the platform', async
   expect((await stranger.call('GET', `/stats?endpoint_id=${healthy.endpoint.id}`)).status).toBe(404);
 });
 
+test.concurrent('a delivery scheduled for later is in the backlog, but has not begun to wait', async () => {
+  const api = admin.newTenant();
+  await api.post(`${(await api.endpoint()).path}/pause`);
+  await api.publish({ deliver_at: new Date(Date.now() + HOUR) });
+  expect(await api.get('/stats')).toMatchObject({ backlog: 1, oldest_waiting_at: null });
+  const before = Date.now();
+  await api.publish();
+  expect(Date.parse((await api.get('/stats')).oldest_waiting_at)).toBeGreaterThanOrEqual(before);
+});
+
 test.concurrent('tenants with endpoints are listed by name, a page at a time', async () => {
   const prefix = `${unique('t')}.*`;
   const named = (name) => apiAt(admin.url, admin.key, prefix + name);

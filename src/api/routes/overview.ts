@@ -10,8 +10,10 @@ const statsSchema = healthSchema.extend({
   hours: z
     .array(healthSchema.pick({ succeeded: true, failed: true, latency_ms: true }).extend({ hour: time }))
     .describe('Every hour, oldest first. The last is the present one.'),
-  backlog: z.int().describe('Deliveries that are pending, retrying or held.'),
-  oldest_waiting_at: time.nullable().describe('When the earliest of those was published or last replayed.'),
+  backlog: z.int().describe('Deliveries that are pending, retrying or held, scheduled ones too.'),
+  oldest_waiting_at: time
+    .nullable()
+    .describe('When the longest wait began: at publishing, at the last replay or at deliver_at.'),
   dead_letters: z.int().describe('Dead letters that no other delivery has replaced.'),
   paused_endpoints: z.int(),
   capped: z.boolean().describe(`Counting stopped at ${MOST_COUNTED} for backlog, dead_letters or both.`),
