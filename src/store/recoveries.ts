@@ -116,12 +116,8 @@ export function createRecoveryStore({ recoveries, deliveries, events }: Collecti
         .toArray();
 
       const now = new Date();
-      // Tests and replays were each meant for one endpoint only.
       const owed = batch
-        .filter(
-          ({ test, replayOf, erasedAt, expiresAt }) =>
-            !test && !replayOf && !erasedAt && !(expiresAt && expiresAt <= now),
-        )
+        .filter(({ test, erasedAt, expiresAt }) => !test && !erasedAt && !(expiresAt && expiresAt <= now))
         .filter((event) => recipients(event, [endpoint]).length > 0)
         .map((event) => ({
           event,
@@ -143,7 +139,8 @@ export function createRecoveryStore({ recoveries, deliveries, events }: Collecti
       );
       return {
         missed: owed
-          .filter(({ lastId }) => lastId === undefined || cancelled.has(lastId))
+          // A `new_event` replay was meant for one endpoint, and no other has missed it.
+          .filter(({ event, lastId }) => (lastId === undefined ? !event.replayOf : cancelled.has(lastId)))
           .map(({ event, lastId }) => ({ event, cancelled: cancelled.get(lastId) })),
         lastEventId: batch.at(-1)?._id ?? null,
       };
