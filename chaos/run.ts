@@ -83,7 +83,9 @@ export async function runChaos(plan: Plan, dir: string): Promise<boolean> {
   const timeline: Timeline = { firstFaultAt: Date.now(), outages: [], freezes: [] };
   const random = randomFor(seed, 'faults');
   await underLoad(async () => {
-    for (const name of random.shuffle(plan.faults)) {
+    // Emptying Temporal goes first, or it would clear away the workflows that other faults had left stuck.
+    const isLater = (name: string): number => Number(name !== 'empty-temporal');
+    for (const name of random.shuffle(plan.faults).sort((a, b) => isLater(a) - isLater(b))) {
       say(name);
       await FAULTS[name]!({
         temporal,

@@ -8,6 +8,7 @@ import {
 } from 'mongodb';
 import { SECOND } from '../domain/time.ts';
 import { StartupError } from '../support/startup-error.ts';
+import { ClosingConnection } from './closing-connection.ts';
 
 export type Transaction = ClientSession;
 
@@ -23,12 +24,15 @@ export const APP_NAME = 'steadyhook';
 const SOCKET_TIMEOUT_MS = 20 * SECOND;
 /** The driver would go on repeating a transaction for two minutes, with the next group commit behind it. */
 const TRANSACTION_PATIENCE_MS = 15 * SECOND;
+/** The driver takes these, but its types leave them out. */
+const UNDECLARED_OPTIONS = { connectionType: ClosingConnection };
 
 export async function connect(url: string, socketTimeoutMS: number = SOCKET_TIMEOUT_MS): Promise<Db> {
   let client: MongoClient | undefined;
   try {
     client = new MongoClient(url, {
       appName: APP_NAME,
+      ...UNDECLARED_OPTIONS,
       writeConcern: { w: 'majority' },
       readPreference: 'primary',
       ignoreUndefined: true,

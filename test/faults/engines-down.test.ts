@@ -1,6 +1,8 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { MongoClient } from 'mongodb';
 import { startProxy } from '../../chaos/proxy.ts';
+import { connect } from '../../src/store/connection.ts';
 import { afterFile } from '../support/cleanup.ts';
 import { until } from '../support/process.js';
 import { gate } from '../support/receiver.ts';
@@ -88,6 +90,20 @@ test.concurrent(
   },
   90_000,
 );
+
+test.concurrent('a query that meets its connection closing does not wait for ever', async () => {
+  const proxy = await proxyTo(process.env.TEST_MONGODB_URL);
+  const db = await connect(`mongodb://127.0.0.1:${proxy.port}/?directConnection=true`);
+  afterFile(() => db.client.close());
+  // The socket is closing, and not yet closed, for one turn of the event loop.
+  for (let turns = 0; turns < 4; turns++) {
+    await db.command({ ping: 1 });
+    proxy.cut();
+    proxy.heal();
+    for (let turn = 0; turn < turns; turn++) await nextTurn();
+    expect(await db.collection('nothing').findOne()).toBeNull();
+  }
+});
 
 test.concurrent.each(['cut', 'stall'])(
   'a process that starts with Temporal under a %s accepts events, and sends them when it is back',

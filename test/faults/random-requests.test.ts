@@ -108,7 +108,9 @@ async function furnish(api, url) {
     api.post('/api-keys', { tenant: 'default' }),
   ]);
   const event = await api.publish({ type: 'furnished', livemode: false });
+  const recovery = await api.post(`/webhooks/${endpoint.id}/recoveries`, { since: endpoint.created_at });
   const ids = {
+    recoveries: recovery.id,
     webhooks: endpoint.id,
     events: event.id,
     deliveries: event.deliveryId,

@@ -1,0 +1,3 @@
+declare module 'mongodb/lib/cmap/connection.js' {
+  export const Connection: new (socket: import('node:stream').Duplex, options: object) => object;
+}
