@@ -11,6 +11,8 @@ const SLOW_TIMEOUT_MS = 130_000;
 
 function paged(getPage: (input: Fields) => Promise<unknown>, input: Fields): Paged<unknown> {
   const first = getPage(input) as Promise<Page<unknown>>;
+  // Iteration may begin after the first page has failed, and that must not end the process meanwhile.
+  first.catch(() => {});
   return Object.assign(first, {
     async *[Symbol.asyncIterator]() {
       let page = await first;

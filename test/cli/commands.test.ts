@@ -91,6 +91,15 @@ test.concurrent('scheduled and blocked deliveries are shown, cancelled and erase
   expect((await api.call('GET', `/events/${later.id}`)).status).toBe(404);
 });
 
+test.concurrent('a refusal is one line and exits 1', async () => {
+  const api = { ...admin.newTenant(), key: 'wrong' };
+  expect(await cliFor(api)('deliveries')).toEqual({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringMatching(/^steadyhook: This API key is not known.*\n$/),
+  });
+});
+
 test.concurrent('following prints each change of a delivery once', async () => {
   const { api, cli, ids, receiver } = await withDeadLetters(1);
   const running = cli.start('deliveries', '--follow', '--json');
