@@ -146,6 +146,17 @@ test.concurrent('a JSON array publishes nothing, though an inner line looks like
   expect(stderr).toContain('Line 1 starts a JSON array');
 });
 
+test.concurrent(
+  'an empty file, and lines that end in a bare carriage return, are named as such',
+  async () => {
+    const publish = (content) => cliFor(admin.newTenant())('publish', '--file', fileOf(content));
+    expect((await publish('')).stderr).toContain('no events');
+    expect((await publish(`${line(1)}\r${line(2)}\r`)).stderr).toContain(
+      'Line 1: holds a bare carriage return',
+    );
+  },
+);
+
 test.concurrent('with no server, nothing is reported as published or unknown', async () => {
   const cli = cliFor(admin.newTenant(), `http://127.0.0.1:${await freePort()}`);
   expect(await cli('publish', '--file', fileOf(line(1)))).toMatchObject({

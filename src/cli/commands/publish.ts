@@ -67,6 +67,7 @@ async function publishLines(flags: Flags, key: string, path: string, type?: stri
   });
   await publishFile(run, path, { type, defaults: eventFields(flags), key }, stopSignal());
   if (account.badLines.length > 0) process.exitCode = EXIT.failed;
+  else if (account.published === 0) tell('The input has no events in it.');
 }
 
 async function publish(flags: Flags, type?: string, data?: string): Promise<void> {

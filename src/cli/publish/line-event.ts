@@ -54,6 +54,7 @@ export function lineReader({ type, defaults, key }: LineFormat): (line: Line) =>
       const size = Buffer.byteLength(event.text);
       return size > LIMITS.eventBytes ? TOO_LARGE : { event, bytes: size };
     } catch (error) {
+      if (text.includes('\r')) return { problem: 'holds a bare carriage return; end lines with LF or CRLF' };
       return { problem: `not one JSON object (${(error as SyntaxError).message})` };
     }
   };
