@@ -62,7 +62,7 @@ test('the client and its types work in a project that has only the published fil
   writeFileSync(join(project, 'use.mts'), CONSUMER);
   const node = (...args) => finished(run(process.execPath, args, { cwd: project }));
   const tsc = resolve('node_modules/typescript/bin/tsc');
-  const compiled = await node(tsc, '--strict', '--skipLibCheck', '--module', 'nodenext', 'use.mts');
+  const compiled = await node(tsc, '--strict', '--module', 'nodenext', 'use.mts');
   expect(compiled).toMatchObject({ code: 0, stdout: '' });
   expect(await node('use.mjs')).toMatchObject({ code: 0, stdout: 'function ApiError\n' });
 });
