@@ -4,6 +4,7 @@ import { Problem } from '../domain/problem.ts';
 import { validate } from '../domain/validation.ts';
 import { createAdmission, weigh } from './admission.ts';
 import { authorize, narrowScope, type Caller } from './auth.ts';
+import { serveDashboard } from './dashboard.ts';
 import { NO_BODY, readJsonBody } from './json-body.ts';
 import { serveMetrics } from './metrics.ts';
 import { serveReference } from './openapi/reference.ts';
@@ -45,6 +46,7 @@ export function createApp(services: Services, servesApi: boolean): Koa {
   });
   serveMetrics(router, services);
   if (servesApi) serveReference(router, services.publicUrl);
+  if (servesApi) serveDashboard(router);
   const admit = createAdmission();
   for (const route of servesApi ? ROUTES : []) {
     router.register(`/api/v1${route.path}`, [route.method], (http: RouterContext) =>

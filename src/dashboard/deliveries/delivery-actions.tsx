@@ -1,0 +1,74 @@
+import { Ban, Eraser, ExternalLink, RotateCcw } from 'lucide-preact';
+import type { VNode } from 'preact';
+import type { DeliveryDetail } from '../../client/index.ts';
+import { useApi } from '../api.ts';
+import { Action } from '../components/action.tsx';
+import { FormDialog, openDialog } from '../components/dialog.tsx';
+import { toast } from '../components/toast.tsx';
+import { go } from '../location.ts';
+import { api, isOperator } from '../session.ts';
+import { isUnfinished } from './delivery-status.tsx';
+
+async function replay(id: string): Promise<void> {
+  const { delivery_id, succeeded } = await api().replayDelivery(id);
+  if (delivery_id !== id) go(`/deliveries/${delivery_id}`);
+  toast(succeeded === null ? 'The replay is queued.' : `The replay ${succeeded ? 'succeeded' : 'failed'}.`);
+}
+
+function WorkflowLink({ delivery: { id, workflow_id } }: { delivery: DeliveryDetail }): VNode | null {
+  const { data } = useApi(['workflow', id, workflow_id], () => api().getDeliveryWorkflow(id), false);
+  if (!data?.web_ui_url) return null;
+  return (
+    <a class="button" href={data.web_ui_url} target="_blank" rel="noreferrer">
+      Open in Temporal <ExternalLink />
+    </a>
+  );
+}
+
+export function DeliveryActions({ delivery }: { delivery: DeliveryDetail }): VNode {
+  const { id, event_id, request_body } = delivery;
+  const cancel = (
+    <FormDialog
+      title="Cancel this delivery?"
+      submit="Cancel delivery"
+      danger
+      onSubmit={() => api().cancelDelivery(id)}
+    >
+      <p>No further attempt is made. You can still replay it later.</p>
+    </FormDialog>
+  );
+  const erase = (
+    <FormDialog
+      title="Erase this event?"
+      submit="Erase event"
+      danger
+      onSubmit={() => api().eraseEvent(event_id)}
+    >
+      <p>
+        Its payload, attachments and stored replies are removed for every endpoint, and its unfinished
+        deliveries are cancelled. This cannot be undone.
+      </p>
+    </FormDialog>
+  );
+  const kept = request_body !== null;
+  return (
+    <>
+      {isOperator() && <WorkflowLink delivery={delivery} />}
+      {isOperator() && kept && (
+        <button onClick={() => openDialog(erase)}>
+          <Eraser /> Erase
+        </button>
+      )}
+      {isUnfinished(delivery) && (
+        <button onClick={() => openDialog(cancel)}>
+          <Ban /> Cancel
+        </button>
+      )}
+      {kept && (
+        <Action class="primary" run={() => replay(id)}>
+          <RotateCcw /> Replay
+        </Action>
+      )}
+    </>
+  );
+}
