@@ -8,9 +8,17 @@ function wholeNumber(most: number): (text: string) => number {
   };
 }
 
+const MOST_DAYS = 36_500;
+
 function days(text: string): number {
-  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
-  throw new InvalidArgumentError('Expected a number of days above 0.');
+  if (Number(text) > 0 && Number(text) <= MOST_DAYS) return Number(text);
+  throw new InvalidArgumentError(`Expected a number of days above 0, and at most ${MOST_DAYS}.`);
+}
+
+/** An unset shell variable must not turn `--host "$HOST"` into every interface. */
+function notEmpty(text: string): string {
+  if (text.trim() !== '') return text;
+  throw new InvalidArgumentError('Expected a value.');
 }
 
 function yesOrNo(text: string): boolean {
@@ -20,8 +28,9 @@ function yesOrNo(text: string): boolean {
 
 function baseUrl(text: string): string {
   const url = URL.parse(text);
-  if (url && /^https?:$/.test(url.protocol) && url.search === '') return url.href.replace(/\/+$/, '');
-  throw new InvalidArgumentError('Expected an http:// or https:// URL.');
+  if (url && /^https?:$/.test(url.protocol) && url.search + url.hash === '')
+    return url.href.replace(/\/+$/, '');
+  throw new InvalidArgumentError('Expected an http:// or https:// URL with no query.');
 }
 
 const port = wholeNumber(65_535);
@@ -35,18 +44,20 @@ const list = (text: string, earlier: string[]): string[] => [
 
 export function startOptions(): Option[] {
   const options = [
-    new Option('--host <address>', 'where the API listens').default('127.0.0.1'),
+    new Option('--host <address>', 'where the API listens').default('127.0.0.1').argParser(notEmpty),
     new Option('--port <port>', 'the port of the API').default(8080).argParser(port),
-    new Option('--data-dir <path>', "the embedded engines' data and the generated keys").default(
-      '.steadyhook',
-    ),
+    new Option('--data-dir <path>', "the embedded engines' data and the generated keys")
+      .default('.steadyhook')
+      .argParser(notEmpty),
     new Option('--role <role>', 'what this process does').choices(['all', 'api', 'worker']).default('all'),
     new Option('--temporal-port <port>', 'embedded Temporal; its Web UI is on this port + 1000')
       .default(7233)
       .argParser(wholeNumber(64_535)),
     new Option('--temporal-ui-url <url>', 'the Web UI of an outside Temporal, for links').argParser(baseUrl),
     new Option('--mongodb-port <port>', 'embedded MongoDB').default(27_117).argParser(port),
-    new Option('--mongodb-url <url>', 'use this MongoDB replica set instead of the embedded one'),
+    new Option('--mongodb-url <url>', 'use this MongoDB replica set instead of the embedded one').argParser(
+      notEmpty,
+    ),
     new Option('--allow-network <cidr[=tenant]>', 'a private network that deliveries may reach; repeatable')
       .default([], 'none')
       .argParser(list),

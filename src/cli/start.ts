@@ -1,7 +1,9 @@
+import { once } from 'node:events';
 import { Command } from 'commander';
 import type { StartFlags } from '../server/config.ts';
 import type { Running } from '../server/server.ts';
 import { startOptions } from './start-options.ts';
+import { stopSignal } from './stop-signal.ts';
 
 function banner({ url, temporalUiUrl, keyFile }: Running, { role }: StartFlags): string {
   if (role === 'worker') return `Steadyhook worker is ready. Health: ${url}/readyz`;
@@ -20,13 +22,6 @@ function banner({ url, temporalUiUrl, keyFile }: Running, { role }: StartFlags):
   ].join('\n');
 }
 
-/** Resolves on the first request to stop. A terminal and npm may each pass on the same Ctrl-C. */
-function stopRequested(): Promise<void> {
-  return new Promise((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve());
-  });
-}
-
 export function startCommand(): Command {
   const command = new Command('start').description(
     'run the API and a worker, and the engines unless outside ones are named',
@@ -35,12 +30,17 @@ export function startCommand(): Command {
   return command.action(async (flags: StartFlags) => {
     // Loaded here, so that the other commands start without Temporal and MongoDB.
     const { startServer } = await import('../server/server.ts');
-    const stopping = stopRequested();
-    const running = await startServer(flags, (line) => console.error(line));
-    console.log(banner(running, flags));
-    await stopping;
-    console.error('Stopping: requests in flight will finish first.');
-    await running.stop();
+    const signal = stopSignal();
+    try {
+      const running = await startServer(flags, { report: console.error, signal });
+      if (!signal.aborted) {
+        console.log(banner(running, flags));
+        await once(signal, 'abort');
+      }
+      await running.stop();
+    } catch (error) {
+      if (error !== signal.reason) throw error;
+    }
     process.exit(0);
   });
 }

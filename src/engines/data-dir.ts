@@ -11,7 +11,7 @@ export interface DataDir {
 
 const LOCK = 'steadyhook.lock';
 // Named one by one, because `*` would hide the user's own files in a folder that has some.
-const IGNORED = ['.gitignore', LOCK, 'api-key*', 'encryption-key*', 'mongodb', 'temporal'];
+const IGNORED = ['.gitignore', LOCK, 'api-key*', 'encryption-key*', 'server.json', 'mongodb', 'temporal'];
 // A process that was killed a moment ago may not have closed its files yet.
 const LOCK_WAIT_MS = 1000;
 

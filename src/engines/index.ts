@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { findBinary } from './binaries.ts';
 import { clearEarlierRun } from './child-process.ts';
@@ -19,6 +20,8 @@ export interface EngineOptions {
   mongodbPort: number | null;
   /** Told of installs and restarts. */
   report: Report;
+  /** Gives up the start, with the signal's reason. It has no effect once the engines serve. */
+  signal?: AbortSignal;
 }
 
 export interface Engines {
@@ -30,9 +33,15 @@ export interface Engines {
   stop(): Promise<void>;
 }
 
+async function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  await Promise.race([work, signal.aborted || once(signal, 'abort')]);
+  signal.throwIfAborted();
+  return work;
+}
+
 /** Runs Temporal and MongoDB as children. Resolves when both serve; on a failure neither is left running. */
 export async function startEngines(options: EngineOptions): Promise<Engines> {
-  const { temporalPort, mongodbPort, report } = options;
+  const { temporalPort, mongodbPort, report, signal = new AbortController().signal } = options;
   const dataDir = resolve(options.dataDir);
   const engines = [
     ...(temporalPort === null ? [] : [temporalEngine(dataDir, temporalPort)]),
@@ -42,13 +51,14 @@ export async function startEngines(options: EngineOptions): Promise<Engines> {
   await assertPortsFree(engines.flatMap((engine) => engine.chosenPorts));
 
   const found = [];
-  for (const engine of engines) found.push({ engine, path: await findBinary(engine.binary, report) });
+  for (const engine of engines)
+    found.push({ engine, path: await unlessAborted(findBinary(engine.binary, report), signal) });
   const supervisors = found.map(({ engine, path }) => supervise(engine, path, report));
   const stop = async (): Promise<void> => {
     await Promise.all(supervisors.map((supervisor) => supervisor.stop()));
   };
   try {
-    await Promise.all(supervisors.map((supervisor) => supervisor.ready));
+    await unlessAborted(Promise.all(supervisors.map((supervisor) => supervisor.ready)), signal);
   } catch (error) {
     await stop();
     throw error;

@@ -3,6 +3,7 @@ import { policyChangeSchema } from '../domain/policy-schema.ts';
 import { changePolicy, STANDARD_POLICY, type PolicyChoice } from '../domain/policy.ts';
 import { validate } from '../domain/validation.ts';
 import { parseNetworkRule, type NetworkRule } from '../outbound/guard.ts';
+import { parseTarget } from '../outbound/target.ts';
 import { StartupError } from '../support/startup-error.ts';
 
 /** The flags of `start`, before the ones with a grammar of their own are parsed. */
@@ -43,10 +44,19 @@ function parsePolicy(text: string): PolicyChoice {
   }
 }
 
+/** Not left to the flag's parser, whose error would repeat the value, password and all. */
+function checkProxyUrl(url: string | undefined): void {
+  if (url === undefined || parseTarget(url)) return;
+  throw new StartupError('--proxy-url takes an http:// or https:// URL, such as http://proxy.internal:3128');
+}
+
 function outsideTemporal(): ClientConnectConfig | null {
   // A profile file left by some other project must not take the place of the embedded server unasked.
   const { TEMPORAL_ADDRESS, TEMPORAL_PROFILE, TEMPORAL_CONFIG_FILE } = process.env;
   if (!TEMPORAL_ADDRESS && !TEMPORAL_PROFILE && !TEMPORAL_CONFIG_FILE) return null;
+  if (TEMPORAL_ADDRESS && !URL.parse(`grpc://${TEMPORAL_ADDRESS}`)?.href.match(/^grpc:\/\/[^/]+$/)) {
+    throw new StartupError('TEMPORAL_ADDRESS takes HOST:PORT with no scheme, such as temporal.internal:7233');
+  }
   try {
     return loadClientConnectConfig({ disableFile: !TEMPORAL_PROFILE && !TEMPORAL_CONFIG_FILE });
   } catch (error) {
@@ -64,6 +74,7 @@ function readKey(variable: string, required: boolean): string | undefined {
 
 /** Checks everything that can be checked before an engine is started. */
 export function readConfig({ allowNetwork, defaultPolicy, ...flags }: StartFlags): Config {
+  checkProxyUrl(flags.proxyUrl);
   const outsideMongodb = flags.mongodbUrl !== undefined;
   return {
     ...flags,

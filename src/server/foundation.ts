@@ -7,6 +7,12 @@ import type { Config } from './config.ts';
 /** Registers something to undo at shutdown. The last registered is undone first. */
 export type Defer = (undo: () => unknown) => void;
 
+/** Whoever started the process: is told of its progress, and may ask it to stop. */
+export interface Operator {
+  report: (line: string) => void;
+  signal: AbortSignal;
+}
+
 /** The engines and keys that a process runs on, whether embedded or outside. */
 export interface Foundation {
   mongodbUrl: string;
@@ -29,7 +35,7 @@ export async function lockDataDir(config: Config, defer: Defer): Promise<string 
 export async function layFoundation(
   config: Config,
   dataDir: string | null,
-  report: (line: string) => void,
+  { report, signal }: Operator,
   defer: Defer,
 ): Promise<Foundation> {
   const { outsideTemporal, apiKey, encryptionKey } = config;
@@ -39,6 +45,7 @@ export async function layFoundation(
     temporalPort: outsideTemporal ? null : config.temporalPort,
     mongodbPort: config.mongodbUrl ? null : config.mongodbPort,
     report,
+    signal,
   });
   defer(() => engines.stop());
 

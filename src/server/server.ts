@@ -5,7 +5,6 @@ import type { Services } from '../api/services.ts';
 import { startStoreWatch } from '../api/store-watch.ts';
 import { createNews } from '../dispatch/news.ts';
 import { createPublisher } from '../dispatch/publisher.ts';
-import { registerSearchAttributes } from '../dispatch/search-attributes.ts';
 import { createWebhooks } from '../dispatch/webhook.ts';
 import { createWorkflows } from '../dispatch/workflows.ts';
 import { SECOND } from '../domain/time.ts';
@@ -20,7 +19,7 @@ import { startReaper } from '../upkeep/reaper.ts';
 import { startRetention } from '../upkeep/retention.ts';
 import { startUsher } from '../upkeep/usher.ts';
 import { readConfig, type Config, type StartFlags } from './config.ts';
-import { layFoundation, lockDataDir, type Defer } from './foundation.ts';
+import { layFoundation, lockDataDir, type Defer, type Operator } from './foundation.ts';
 import { listen } from './listener.ts';
 import { leaveNote } from './server-note.ts';
 import type { WorkerHandle } from './worker.ts';
@@ -42,18 +41,14 @@ const answers = (call: Promise<unknown>): Promise<boolean> =>
     () => false,
   );
 
-async function assemble(
-  config: Config,
-  report: (line: string) => void,
-  defer: Defer,
-): Promise<Omit<Running, 'stop'>> {
+async function assemble(config: Config, operator: Operator, defer: Defer): Promise<Omit<Running, 'stop'>> {
   const log = createLog(config.logLevel);
   const dataDir = await lockDataDir(config, defer);
   const listener = await listen(config);
   defer(() => listener.close());
   // The worker's code is large, and loads while the engines start.
   const [foundation, workerModule] = await Promise.all([
-    layFoundation(config, dataDir, report, defer),
+    layFoundation(config, dataDir, operator, defer),
     config.role === 'api' ? null : import('./worker.ts'),
   ]);
   const { temporal, temporalUiUrl } = foundation;
@@ -67,7 +62,8 @@ async function assemble(
     connectTimeout: API_DEADLINE_MS,
     // The SDK's own ten tries sleep past a call's deadline.
     interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 3 }))],
-    channelArgs: { 'grpc.max_reconnect_backoff_ms': SECOND },
+    // The worker's own connection ignores $https_proxy, and both must reach the same server.
+    channelArgs: { 'grpc.max_reconnect_backoff_ms': SECOND, 'grpc.enable_http_proxy': 0 },
   });
   defer(() => connection.close());
   const client = new Client({ connection, namespace: temporal.namespace });
@@ -112,8 +108,6 @@ async function assemble(
   };
 
   if (workerModule) {
-    // If this is refused, workflows run unlabelled and the worker's log says what to add.
-    if (config.outsideTemporal) await askTemporal(() => registerSearchAttributes(client));
     worker = workerModule.startWorker(services, { temporal, eventsPerWorkflow: config.eventsPerWorkflow });
     for (const part of [
       worker,
@@ -134,19 +128,19 @@ async function assemble(
 }
 
 /** The one place where the parts are wired together. They stop in the reverse of the order they start. */
-export async function startServer(flags: StartFlags, report: (line: string) => void): Promise<Running> {
+export async function startServer(flags: StartFlags, operator: Operator): Promise<Running> {
   const undos: (() => unknown)[] = [];
   async function stop(): Promise<void> {
     for (const undo of undos.splice(0).toReversed()) {
       try {
         await undo();
       } catch (error) {
-        report(`While stopping: ${(error as Error).message}`);
+        operator.report(`While stopping: ${(error as Error).message}`);
       }
     }
   }
   try {
-    return { ...(await assemble(readConfig(flags), report, (undo) => undos.push(undo))), stop };
+    return { ...(await assemble(readConfig(flags), operator, (undo) => undos.push(undo))), stop };
   } catch (error) {
     await stop();
     throw error;

@@ -19,6 +19,7 @@ import { MOST_OPEN_WORKFLOWS, startDispatcher } from '../dispatch/dispatcher.ts'
 import { Lanes } from '../dispatch/lanes.ts';
 import { createRecorder } from '../dispatch/recorder.ts';
 import { Reservations } from '../dispatch/reservations.ts';
+import { registerSearchAttributes } from '../dispatch/search-attributes.ts';
 import { createWorkflows, taskQueueOf } from '../dispatch/workflows.ts';
 import type { Log } from '../support/log.ts';
 import { startLoop } from '../support/loop.ts';
@@ -64,7 +65,10 @@ async function work(
   const connection = await NativeConnection.connect(temporal.connectionOptions);
   try {
     // A start is eager only through the worker's own connection.
-    const workflows = createWorkflows(new Client({ connection, namespace }), store, log);
+    const client = new Client({ connection, namespace });
+    const workflows = createWorkflows(client, store, log);
+    // On each connection, since Temporal may have been down at the start, or may have come back empty.
+    await registerSearchAttributes(client, log);
     const lanes = new Lanes();
     const reservations = new Reservations(lanes);
     const courier = createCourier({
