@@ -6,7 +6,7 @@ import {
   type UseQueryResult,
 } from '@tanstack/preact-query';
 import { signal } from '@preact/signals';
-import { ApiError, ConnectionError, type Endpoint } from '../client/index.ts';
+import { ApiError, ConnectionError, type Endpoint, type ErrorCode } from '../client/index.ts';
 import { MINUTE, SECOND } from '../domain/time.ts';
 import { api, refusal, session } from './session.ts';
 
@@ -49,10 +49,18 @@ export function useApi<Data>(
 export const useEndpoint = (id: string, every: number | false = false): UseQueryResult<Endpoint> =>
   useApi(['endpoint', id], () => api().getEndpoint(id), every);
 
-export const explain = (error: Error): string =>
-  error instanceof ConnectionError
-    ? 'The server did not answer. Check your connection and try again.'
-    : error.message;
+/** For these the API names a route as the fix, and here the fix is a button. */
+const PLAIN_WORDS: Partial<Record<ErrorCode, string>> = {
+  ENDPOINT_PAUSED: 'The endpoint is paused. Resume it first.',
+  ENDPOINT_DISABLED: 'The endpoint is disabled. Enable it first.',
+  WEBHOOKS_DISABLED: 'The operator has switched sending off for now.',
+};
+
+export function explain(error: Error): string {
+  if (error instanceof ConnectionError)
+    return 'The server did not answer. Check your connection and try again.';
+  return (error instanceof ApiError && PLAIN_WORDS[error.code]) || error.message;
+}
 
 export const fieldAtFault = (error: Error | null): string | undefined =>
   error instanceof ApiError ? error.field : undefined;

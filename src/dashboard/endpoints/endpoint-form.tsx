@@ -30,12 +30,14 @@ function parseFilter(text = ''): Settings['filter'] {
 }
 
 function settingsOf(values: Values, current?: Endpoint): Settings {
+  const types = values.subscribed_events ?? '';
   return {
     tenant: values.tenant || undefined,
     url: values.url ?? '',
     description: values.description || null,
     livemode: values.livemode === 'live',
-    subscribed_events: items(values.subscribed_events ?? ''),
+    // A type's name may hold a comma, so a list that was not edited is not read back.
+    subscribed_events: types === current?.subscribed_events.join(', ') ? undefined : items(types),
     filter: parseFilter(values.filter),
     ordered: Boolean(values.ordered),
     policy: policyChange(values, current?.policy),
