@@ -87,7 +87,7 @@ const operationOf = ({ method, path }) =>
 /** The document leaves replies open to new fields. Here a field that it does not name is a fault. */
 const closed = (schema) =>
   JSON.parse(JSON.stringify(schema), (_, part) =>
-    part?.type === 'object' && part.properties ? { additionalProperties: false, ...part } : part,
+    part?.type?.includes?.('object') && part.properties ? { additionalProperties: false, ...part } : part,
   );
 
 function faults(schema, value) {

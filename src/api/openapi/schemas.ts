@@ -55,6 +55,14 @@ function tidy({ jsonSchema }: { jsonSchema: JsonSchema }): void {
   if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
 }
 
+/** Writes "X or null" as one schema with two types, which a viewer shows on one line and not on five. */
+function foldNull(_key: string, part: JsonSchema | null): unknown {
+  if (part?.anyOf?.length !== 2) return part;
+  const { anyOf: [some, none] = [], ...rest } = part;
+  if (none?.type !== 'null' || typeof some?.type !== 'string' || 'const' in some) return part;
+  return { ...some, ...rest, type: [some.type, 'null'], enum: some.enum && [...some.enum, null] };
+}
+
 export interface Components {
   /** A reference to `schema`, which is listed as `name` unless it has a name already. */
   refer(schema: z.ZodType, name: string): JsonSchema;
@@ -78,7 +86,7 @@ export function createComponents(): Components {
         delete schema.$schema;
         delete schema.$id;
       }
-      return schemas;
+      return JSON.parse(JSON.stringify(schemas, foldNull)) as Record<string, JsonSchema>;
     },
   };
 }
