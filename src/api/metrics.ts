@@ -1,11 +1,11 @@
 import type Router from '@koa/router';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { News } from '../dispatch/news.ts';
+import { Problem } from '../domain/problem.ts';
 import { ATTEMPT_ERROR_CODES } from '../domain/reply.ts';
 import { SECOND } from '../domain/time.ts';
 import { MOST_COUNTED } from '../store/census.ts';
 import { isStoreFault } from '../store/connection.ts';
-import type { Store } from '../store/index.ts';
 import { groupBy } from '../support/group-by.ts';
 import { authorize } from './auth.ts';
 import type { Services } from './services.ts';
@@ -54,15 +54,14 @@ function countActivity(news: News): Registry {
 }
 
 /** The whole installation as it is now. While MongoDB is down these are left out, since 0 would be untrue. */
-async function measureStanding(store: Store): Promise<Registry> {
+async function measureStanding({ store, storeWatch }: Services): Promise<Registry> {
   const registry = new Registry();
   const gauge = (name: string, help: string, value: number): void =>
     new Gauge({ name: `steadyhook_${name}`, help, registers: [registry] }).set(value);
   try {
-    const [{ backlog, oldestWaitingAt, deadLetters, pausedEndpoints }, enabled] = await Promise.all([
-      store.census.standing({ tenant: null }),
-      store.settings.deliveryEnabled(),
-    ]);
+    const [{ backlog, oldestWaitingAt, deadLetters, pausedEndpoints }, enabled] = await storeWatch.whileUp(
+      () => Promise.all([store.census.standing({ tenant: null }), store.settings.deliveryEnabled()]),
+    );
     const ageMs = oldestWaitingAt ? Math.max(0, Date.now() - oldestWaitingAt.getTime()) : 0;
     gauge('backlog', `Unfinished deliveries, counted up to ${MOST_COUNTED}.`, backlog);
     gauge('backlog_age_seconds', 'How long the earliest unfinished delivery has waited.', ageMs / SECOND);
@@ -74,7 +73,7 @@ async function measureStanding(store: Store): Promise<Registry> {
     gauge('paused_endpoints', 'Endpoints that are paused.', pausedEndpoints);
     gauge('delivery_enabled', '0 while sending is switched off for the whole platform.', Number(enabled));
   } catch (error) {
-    if (!isStoreFault(error)) throw error;
+    if (!isStoreFault(error) && !(error instanceof Problem)) throw error;
   }
   return registry;
 }
@@ -95,7 +94,7 @@ export function serveMetrics(router: Router, services: Services): void {
   const activity = countActivity(services.news);
   router.get('/metrics', async (http) => {
     await authorize(http, services, 'admin');
-    const measured = await Promise.all([measureStanding(services.store), measureReadiness(services)]);
+    const measured = await Promise.all([measureStanding(services), measureReadiness(services)]);
     http.set('Content-Type', activity.contentType);
     http.body = await Registry.merge([activity, ...measured]).metrics();
   });

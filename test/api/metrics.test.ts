@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from '@jest/globals';
+import { startProxy } from '../../chaos/proxy.ts';
+import { afterFile } from '../support/cleanup.ts';
 import { ADMIN_KEY, until } from '../support/process.js';
-import { admin, startSteadyhook, unique } from '../support/steadyhook.ts';
+import { admin, mongodb, startSteadyhook, unique } from '../support/steadyhook.ts';
 
 const request = (api, key = ADMIN_KEY) => fetch(`${api.url}/metrics`, { headers: { 'x-api-key': key } });
 
@@ -61,6 +63,30 @@ test('each role counts its own work, and both report the whole installation', as
 
   const ours = (series) => Object.keys(series).filter((name) => name.startsWith('steadyhook_'));
   expect(ours(busy)).toEqual(ours(idle));
+});
+
+test('counting stops at 100,000, and an outage of MongoDB leaves the counts out', async () => {
+  const proxy = await startProxy(Number(new URL(process.env.TEST_MONGODB_URL).port));
+  afterFile(() => proxy.close());
+  const database = unique('db');
+  const env = {
+    STEADYHOOK_MONGODB_URL: `mongodb://127.0.0.1:${proxy.port}/${database}?directConnection=true`,
+  };
+  const { api } = await startSteadyhook({ env, flags: ['--role', 'api'] });
+  const rows = Array.from({ length: 100_010 }, (_, n) => ({
+    _id: `dlv_${n}`,
+    status: n % 2 ? 'pending' : 'retrying',
+    replaced: false,
+    startedAt: new Date(),
+  }));
+  await mongodb(database).collection('deliveries').insertMany(rows);
+  expect(await api.get('/stats')).toMatchObject({ backlog: 100_000, dead_letters: 0, capped: true });
+  expect((await scrape(api)).steadyhook_backlog).toBe(100_000);
+
+  proxy.stall();
+  const blind = await scrape(api);
+  expect(blind).toMatchObject({ 'steadyhook_ready{part="mongodb"}': 0, steadyhook_events_accepted_total: 0 });
+  expect(blind).not.toHaveProperty('steadyhook_backlog');
 });
 
 test('metrics are for the admin key alone', async () => {
