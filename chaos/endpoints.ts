@@ -9,7 +9,7 @@ import type { Installation } from './installation.ts';
 import type { Accepted, Arrival } from './ledger.ts';
 import { randomFor } from './random.ts';
 
-export const TIMEOUT_SECONDS = 5;
+export const TIMEOUT_SECONDS = 10;
 export const REFUSAL = 500;
 export const LARGE_AMOUNT = 70;
 

@@ -41,6 +41,8 @@ async function startNode(logPath: string, flags: string[], env: object): Promise
     const log = openSync(logPath, 'a');
     const child = spawn(process.execPath, [CLI, 'start', '--port', `${port}`, ...flags], {
       env: { ...childEnv(), ...env },
+      // Linux shares the CPU between sessions, and each engine has one of its own.
+      detached: true,
       stdio: ['ignore', 'ignore', log],
     });
     closeSync(log);

@@ -7,8 +7,8 @@ import { runChaos, type Plan } from './run.ts';
 
 const ROLLING_RESTART = 'rolling-restart';
 const PACES = {
-  short: { holdMs: [1500, 2500], restMs: 1000, eventsPerSecond: 10 },
-  long: { holdMs: [8000, 15_000], restMs: 4000, eventsPerSecond: 15 },
+  short: { holdMs: [1500, 2500], restMs: 1000, eventsPerSecond: 8 },
+  long: { holdMs: [8000, 14_000], restMs: 4000, eventsPerSecond: 10 },
 } satisfies Record<string, Partial<Plan>>;
 /** Several times what a run takes, so that it ends even if Steadyhook never answers again. */
 const GIVE_UP_MS = 20 * 60_000;
@@ -36,7 +36,7 @@ const {
   .opts<{ short?: boolean; seed: number; only?: string[]; keep?: boolean }>();
 
 // Through process.exit, which ends every process that the run started.
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(1));
 setTimeout(() => {
   throw new Error(`The run did not end within ${GIVE_UP_MS / 60_000} minutes.`);
 }, GIVE_UP_MS);

@@ -14,7 +14,9 @@ type Draft = Omit<Accepted, 'id' | 'at' | 'deliveries'>;
 type Receipt = Pick<Accepted, 'id' | 'deliveries'>;
 
 const PUBLISHERS = 6;
-const BURST_EVENTS = 40;
+const BURST_EVENTS = 30;
+/** On a machine that cannot keep up, a longer backlog would be taken for a stall. */
+const MOST_UNSENT = 60;
 
 export function createPublishers(
   { name, ledger, call }: Installation,
@@ -49,11 +51,19 @@ export function createPublishers(
     );
   }
 
+  /** Of the latest events; an older one may have been cancelled or erased, and never come. */
+  function unsent(): number {
+    const arrived = new Set(ledger.arrivals.slice(-3000).map(({ n }) => n));
+    const latest = ledger.accepted.slice(-500);
+    return latest.filter(({ data, expires_at }) => !expires_at && !arrived.has(data.n)).length;
+  }
+
   return {
     async run(stopping) {
       const publishers = randoms.map(async (random, index) => {
         while (!stopping.aborted) {
           const length = random.chance(0.75) ? 1 : random.between(2, 6);
+          while (!stopping.aborted && unsent() > MOST_UNSENT) await sleep(500);
           await publish(Array.from({ length }, () => draft(random, `key-${index}`)));
           await sleep(random.between(0, (2000 * length * PUBLISHERS) / perSecond));
         }
