@@ -1,6 +1,7 @@
 import { UNFINISHED_STATUSES, type StoredStatus } from '../domain/delivery.ts';
 import type { Scope } from '../domain/tenant.ts';
 import type { Collections } from './collections.ts';
+import { listIndex } from './delivery-search.ts';
 import { within, type Page, type PageRequest } from './queries.ts';
 import type { Subject } from './rollups.ts';
 
@@ -36,12 +37,7 @@ export function createCensus({ deliveries, endpoints }: Collections): Census {
   return {
     async standing({ tenant, endpointId }) {
       const owner = endpointId === undefined ? within(tenant) : { endpointId };
-      const hint = {
-        ...Object.fromEntries(Object.keys(owner).map((field) => [field, 1])),
-        status: 1,
-        replaced: 1,
-        _id: 1,
-      };
+      const hint = listIndex('status', tenant, endpointId);
       const count = (status: StoredStatus, limit: number): Promise<number> =>
         deliveries.countDocuments({ ...owner, status, replaced: false }, { hint, limit });
       async function countBacklog(): Promise<number> {

@@ -74,10 +74,13 @@ const having = (field: string): Partial<IndexDescription> => ({
   partialFilterExpression: { [field]: { $exists: true } },
 });
 
+const BY_STATUS = { status: 1, replaced: 1, _id: 1, eventType: 1 } as const;
+
 const INDEXES: Record<keyof Rows, IndexDescription[]> = {
   events: [
     { key: { tenant: 1, _id: 1 } },
-    { key: { type: 1, _id: 1, tenant: 1 } },
+    { key: { type: 1, _id: 1 } },
+    { key: { type: 1, tenant: 1, _id: 1 } },
     { key: { reference: 1, _id: 1 }, ...having('reference') },
     { key: { idempotencyKey: 1, tenant: 1, livemode: 1 }, unique: true, ...having('idempotencyKey') },
     { key: { 'attachments.id': 1 }, ...having('attachments.id') },
@@ -85,13 +88,15 @@ const INDEXES: Record<keyof Rows, IndexDescription[]> = {
   ],
   // Each index here is paid for on every delivery, unless it is partial.
   deliveries: [
-    { key: { status: 1, replaced: 1, _id: 1 } },
-    { key: { tenant: 1, status: 1, replaced: 1, _id: 1 } },
-    { key: { endpointId: 1, status: 1, replaced: 1, _id: 1 } },
-    { key: { eventType: 1, _id: 1 } },
-    { key: { reference: 1, _id: 1 }, ...having('reference') },
+    { name: 'status', key: BY_STATUS },
+    { name: 'tenant_status', key: { tenant: 1, ...BY_STATUS } },
+    { name: 'endpoint_status', key: { endpointId: 1, ...BY_STATUS } },
+    { name: 'type', key: { eventType: 1, _id: 1 } },
+    { name: 'tenant_type', key: { eventType: 1, tenant: 1, _id: 1 } },
+    { name: 'endpoint_type', key: { eventType: 1, endpointId: 1, _id: 1 } },
+    { name: 'reference', key: { reference: 1, _id: 1 }, ...having('reference') },
     { key: { queue: 1, rank: 1 }, ...having('queue') },
-    { key: { leaseUntil: 1 }, ...having('leaseUntil') },
+    { name: 'lease', key: { leaseUntil: 1 }, ...having('leaseUntil') },
     { key: { superseded: 1 }, ...having('superseded') },
     { key: { line: 1, place: 1 }, ...having('line') },
     {

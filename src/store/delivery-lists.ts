@@ -1,21 +1,10 @@
-import type { Filter } from 'mongodb';
-import { STORED_STATUSES, UNFINISHED_STATUSES } from '../domain/delivery.ts';
-import type { Delivery, DeliveryStatus, StoredStatus } from '../domain/delivery.ts';
-import { deliveryIdsOf } from '../domain/event.ts';
+import type { Delivery } from '../domain/delivery.ts';
 import { isBlocked } from '../domain/line.ts';
 import type { Scope } from '../domain/tenant.ts';
 import type { Collections } from './collections.ts';
+import { planSearches, type DeliveryFilter } from './delivery-search.ts';
 import { firstInLines } from './lines.ts';
-import { createdIn, findPage, within, type Page, type PageRequest, type TimeRange } from './queries.ts';
-
-export interface DeliveryFilter extends TimeRange {
-  succeeded?: boolean;
-  status?: DeliveryStatus;
-  endpointId?: string;
-  eventId?: string;
-  eventType?: string;
-  reference?: string;
-}
+import { findPage, within, type Page, type PageRequest } from './queries.ts';
 
 export type ShownDelivery = Delivery & { held: boolean; blockedBy?: string };
 
@@ -27,21 +16,18 @@ export interface DeliveryLists {
 
 const WITHOUT_BULK = { 'attempts.responseBody': 0, 'attempts.requestHeaders': 0, 'attempts.url': 0 };
 
-function statusesFor({ status, succeeded }: DeliveryFilter): StoredStatus[] {
-  const named = status === 'held' ? UNFINISHED_STATUSES : status ? [status] : STORED_STATUSES;
-  if (succeeded === undefined) return [...named];
-  return named.filter((candidate) => candidate !== 'pending' && (candidate === 'succeeded') === succeeded);
+function mergePages(pages: Page<Delivery>[], limit: number): Page<Delivery> {
+  // A delivery that moved on between two searches may be in both.
+  const found = [...new Map(pages.flatMap(({ rows }) => rows).map((row) => [row._id, row])).values()];
+  const rows = found.toSorted((a, b) => (a._id < b._id ? 1 : -1)).slice(0, limit);
+  const more = found.length > limit || pages.some(({ nextCursor }) => nextCursor !== null);
+  return { rows, nextCursor: more ? (rows.at(-1)?._id ?? null) : null };
 }
 
 export function createDeliveryLists(collections: Collections): DeliveryLists {
-  const { deliveries, endpoints, events } = collections;
+  const { deliveries, endpoints } = collections;
   const endpointIds = (status: 'paused' | 'deleted', scope: Scope, _id?: string): Promise<string[]> =>
     endpoints.distinct('_id', { status, ...within(scope), _id });
-
-  async function ofEvent(_id: string): Promise<Filter<Delivery>> {
-    const event = await events.findOne({ _id }, { projection: { deliveries: 1, laterDeliveries: 1 } });
-    return { _id: { $in: event ? deliveryIdsOf(event) : [] } };
-  }
 
   async function show(rows: Delivery[], paused: string[]): Promise<ShownDelivery[]> {
     const lines = [...new Set(rows.filter(isBlocked).flatMap(({ line }) => line ?? []))];
@@ -66,26 +52,17 @@ export function createDeliveryLists(collections: Collections): DeliveryLists {
     },
 
     async list(scope, filter, request) {
-      const { status, succeeded, endpointId, eventId, eventType, reference } = filter;
       const [paused, deleted] = await Promise.all([
-        endpointIds('paused', scope, endpointId),
-        endpointIds('deleted', scope, endpointId),
+        endpointIds('paused', scope, filter.endpointId),
+        endpointIds('deleted', scope, filter.endpointId),
       ]);
-      // Naming every value of status and replaced lets MongoDB merge index ranges that are already in order.
-      const conditions: Filter<Delivery>[] = [
-        {
-          status: { $in: statusesFor(filter) },
-          replaced: succeeded === false ? false : { $in: [false, true] },
-        },
-        { ...within(scope), endpointId, eventType, reference, ...createdIn('dlv', filter) },
-      ];
-      if (eventId !== undefined) conditions.push(await ofEvent(eventId));
-      if (deleted.length > 0) conditions.push({ endpointId: { $nin: deleted } });
-      if (status === 'held') conditions.push({ endpointId: { $in: paused }, queue: { $exists: true } });
-      if ((status === 'pending' || status === 'retrying') && paused.length > 0)
-        conditions.push({ queue: { $nin: paused } });
-
-      const page = await findPage(deliveries, { $and: conditions }, request, { projection: WITHOUT_BULK });
+      const searches = await planSearches(collections, scope, filter, { paused, deleted });
+      const pages = await Promise.all(
+        searches.map(({ filter: query, hint }) =>
+          findPage(deliveries, query, request, { projection: WITHOUT_BULK, hint }),
+        ),
+      );
+      const page = mergePages(pages, request.limit);
       return { ...page, rows: await show(page.rows, paused) };
     },
   };

@@ -51,7 +51,13 @@ export function createEventStore({ events, deliveries, attachments }: Collection
 
     async list(scope, { type, reference, ...range }, page) {
       const filter = { ...within(scope), ...NOT_ERASED, type, reference, ...createdIn('evt', range) };
-      const sizes = await findPage(events, filter, page, { projection: { size: 1 } });
+      const narrowest = reference === undefined ? { type, ...within(scope) } : { reference };
+      const keys = Object.entries(narrowest).filter(([, value]) => value !== undefined);
+      const hint = Object.fromEntries([...keys.map(([field]) => [field, 1]), ['_id', 1]]) as Record<
+        string,
+        1
+      >;
+      const sizes = await findPage(events, filter, page, { projection: { size: 1 }, hint });
       let bytes = 0;
       const ids = sizes.rows.filter(({ size }) => (bytes += size) - size < PAGE_BYTES).map(({ _id }) => _id);
       const rows = await events.find({ _id: { $in: ids } }, { sort: { _id: -1 } }).toArray();
