@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { Courier } from '../src/dispatch/courier.ts';
+import type { Lanes } from '../src/dispatch/lanes.ts';
 import type { Reservations } from '../src/dispatch/reservations.ts';
 import type { Workflows } from '../src/dispatch/workflows.ts';
 import type { Claim, EventInput } from '../src/domain/workflow-contract.ts';
@@ -14,6 +15,7 @@ const CONCURRENT_HANDOVERS = 8;
 export function createEventActivities(
   courier: Courier,
   workflows: Workflows,
+  lanes: Lanes,
   reservations: Reservations,
 ): EventActivities {
   const handovers = pLimit(CONCURRENT_HANDOVERS);
@@ -23,7 +25,9 @@ export function createEventActivities(
       const verdict = await courier.attempt(claim, 'event');
       if (verdict.kind === 'done') return;
       // Started through the client and at once: a child workflow would wait for the slowest sibling.
-      await handovers(() => workflows.startDelivery(claim, verdict.delivery));
+      await lanes
+        .get(claim.endpointId)
+        .handovers(() => handovers(() => workflows.startDelivery(claim, verdict.delivery)));
     } finally {
       reservations.release(claim.owner, claim.deliveryId);
     }

@@ -128,7 +128,8 @@ export function createCourier({ store, sender, webhooks, lanes, record }: Courie
       attempt,
       outcome:
         caller === 'probe' && reply.error ? { kind: 'wait' } : outcomeOf(policy, delivery.step, reply, now),
-      test: delivery.test ?? false,
+      // A probe that gets through resumes its endpoint, whichever delivery it happened to take.
+      test: delivery.test === true && !(caller === 'probe' && !reply.error),
       gone: reply.statusCode === 410 && policy.pause_on_410,
       backoffUntil: backoff > 0 ? now + backoff : 0,
     };

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { mayGo, type EndpointOutline } from '../domain/endpoint.ts';
 import type { Reply } from '../domain/reply.ts';
 import { MINUTE, SECOND } from '../domain/time.ts';
@@ -10,6 +11,9 @@ const FIRST_WINDOW = 2;
 const WINDOW_GROWTH = 3;
 /** A group is sized to what its lane can send in this time. */
 const LOOKAHEAD_MS = 500;
+/** Each failure costs a workflow, so a group takes only as many deliveries as may fail this often. */
+const FAILURES_AHEAD = 32;
+const CONCURRENT_HANDOVERS = 6;
 const IDLE_MS = MINUTE;
 
 /** One worker's open requests to one endpoint. The window is small until the receiver has shown it answers. */
@@ -23,12 +27,17 @@ export class Lane {
   private cap = FIRST_WINDOW;
   private open = 0;
   private slotMs = Infinity;
+  private failureShare = 0;
+  /** Keeps one failing endpoint from filling the queue of workflows to start. */
+  readonly handovers = pLimit(CONCURRENT_HANDOVERS);
   private readonly waiters = new Set<(granted: boolean) => void>();
 
   /** How many deliveries the lane can hold at once; `ahead` bounds those beyond its open requests. */
   capacity({ maxInFlight, rateLimit }: EndpointOutline, ahead: number): number {
     const slots = Math.min(this.window, maxInFlight);
-    const capacity = slots + Math.min(ahead, Math.floor((slots * LOOKAHEAD_MS) / this.slotMs));
+    const capacity =
+      slots +
+      Math.floor(Math.min(ahead, (slots * LOOKAHEAD_MS) / this.slotMs, FAILURES_AHEAD / this.failureShare));
     return rateLimit === null ? capacity : Math.min(capacity, Math.ceil(rateLimit));
   }
 
@@ -58,6 +67,7 @@ export class Lane {
   /** Gives a slot back, with what came of it if a request was made. */
   release(heldMs: number, reply?: Reply): void {
     this.open -= 1;
+    if (reply) this.failureShare = 0.95 * this.failureShare + (reply.error ? 0.05 : 0);
     if (reply?.error?.code === 'timeout') {
       this.window = FIRST_WINDOW;
       this.slotMs = Infinity;

@@ -84,7 +84,7 @@ async function work(
       taskQueue: taskQueueOf(store),
       workflowBundle: { codePath: fileURLToPath(new URL('../../workflows/bundle.js', import.meta.url)) },
       activities: {
-        ...createEventActivities(courier, workflows, reservations),
+        ...createEventActivities(courier, workflows, lanes, reservations),
         ...createDeliveryActivities(store, courier),
         ...createEndpointActivities(store, courier),
         ...createRecoveryActivities(store, news),
