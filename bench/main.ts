@@ -1,5 +1,6 @@
 import type { Case } from './cases/case.ts';
 import { COMPARISON } from './cases/comparison.ts';
+import { FEATURES } from './cases/features.ts';
 import { LARGE } from './cases/large.ts';
 import { OVERHEADS } from './cases/overheads.ts';
 import { PRESSURE } from './cases/pressure.ts';
@@ -12,7 +13,14 @@ import { createSender } from './instrument/sender.ts';
 import { parseCommandLine } from './options.ts';
 import { describeRun, report, type Run } from './report.ts';
 
-const { cases, options } = parseCommandLine([...COMPARISON, ...PRESSURE, ...WIDE, ...LARGE, ...OVERHEADS]);
+const { cases, options } = parseCommandLine([
+  ...COMPARISON,
+  ...PRESSURE,
+  ...WIDE,
+  ...FEATURES,
+  ...LARGE,
+  ...OVERHEADS,
+]);
 const runs: Run[] = [];
 let current: Rig | undefined;
 let interrupted = false;

@@ -84,6 +84,9 @@ async function queryPaths({ api, endpointIds, tenants, type }: Stream): Promise<
     endpoints: '/webhooks',
     health: `/webhooks/${old.endpoint_id}/health`,
     notifications: '/notifications',
+    stats: '/stats',
+    "a tenant's stats": `/stats?tenant=${tenants[0]}`,
+    tenants: '/tenants',
   };
 }
 

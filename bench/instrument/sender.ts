@@ -55,7 +55,7 @@ export async function createSender(options: Options): Promise<Sender> {
       const began = now();
       const args = Object.entries(flags).flatMap(([name, value]) => [`--${name}`, String(value)]);
       child = spawn(process.execPath, [...profiling, ...options.nodeFlag, ...command, ...args], {
-        env: senderEnvironment(options),
+        env: { ...senderEnvironment(options), XDG_STATE_HOME: dataDir },
         // The standard output is kept for the report.
         stdio: ['ignore', options.verbose ? process.stderr : 'ignore', 'inherit'],
       });

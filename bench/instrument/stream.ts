@@ -10,6 +10,8 @@ export interface StreamSettings extends Partial<LedgerSettings> {
   /** Events take turns among these tenants, and each tenant gets `endpoints` endpoints. */
   tenants?: string[];
   eventBytes?: number;
+  /** Events take turns among so many ordering keys. */
+  orderingKeys?: number;
   /** More fields for `POST /webhooks`. */
   endpoint?: object;
 }
@@ -72,7 +74,8 @@ export async function openStream(
   function nextEvent(): string {
     const sequence = stream.published++;
     const tenant = tenants[sequence % tenants.length];
-    return `{"type":"${type}","tenant":"${tenant}","data":{${SEQUENCE_MARK}${sequence}${rest}}`;
+    const key = settings.orderingKeys ? `"ordering_key":"key-${sequence % settings.orderingKeys}",` : '';
+    return `{"type":"${type}","tenant":"${tenant}",${key}"data":{${SEQUENCE_MARK}${sequence}${rest}}`;
   }
   const stream: Stream = {
     api,
