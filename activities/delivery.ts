@@ -73,6 +73,6 @@ export function createDeliveryActivities(store: Store, courier: Courier): Delive
         // A stack would fill the Web UI with Steadyhook's code, where nothing went wrong.
         if (verdict.kind !== 'done') throw Object.assign(failureFor(verdict), { stack: '' });
       }),
-    cancel: (input) => store.attempts.cancel(input.deliveryId, claimOf(input).owner),
+    cancel: (input) => store.claims.cancelOwned(input.deliveryId, claimOf(input).owner),
   };
 }

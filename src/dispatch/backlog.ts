@@ -13,11 +13,14 @@ interface Head {
   more: boolean;
   reading: boolean;
   readAt: number;
+  /** Some of its rows have gone since it was read. */
+  served: boolean;
   freshFirst: boolean;
 }
 
 const LEAST_DEPTH = 32;
-const HEADS_PER_REFILL = 1000;
+const SHORT_PER_REFILL = 1000;
+const STALE_PER_REFILL = 4;
 const STALE_MS = SECOND;
 
 function interleave<Item>(first: Item[], second: Item[]): Item[] {
@@ -60,6 +63,7 @@ export class Backlog {
   async refill(events: number): Promise<void> {
     const now = Date.now();
     const short: Head[] = [];
+    const stale: Head[] = [];
     for (const head of this.heads.values()) {
       const { endpoint, rows, more } = head;
       if (endpoint.status !== 'active' || (rows.size === 0 && !more)) {
@@ -69,13 +73,15 @@ export class Backlog {
       }
       const wanted = Math.min(events, this.room(head, now));
       if (wanted <= 0) continue;
-      const due = more && (rows.size < wanted || now - head.readAt > STALE_MS);
-      if (due && short.length < HEADS_PER_REFILL) short.push(head);
+      if (more && rows.size < wanted) short.push(head);
+      else if (more && head.served && now - head.readAt > STALE_MS) stale.push(head);
       const queued = this.turns.get(endpoint.tenant);
       if (queued) queued.add(head);
       else this.turns.set(endpoint.tenant, new Set([head]));
     }
-    await this.reads.map(short, (head) => this.read(head));
+    // Reading a head again lets in the fresh events that have come since.
+    const due = [...short.slice(0, SHORT_PER_REFILL), ...stale.slice(0, STALE_PER_REFILL)];
+    if (due.length > 0) await this.reads.map(due, (head) => this.read(head));
   }
 
   /** The next event's deliveries, to every endpoint that has room for its own. Empty if nothing can go. */
@@ -97,13 +103,14 @@ export class Backlog {
     const head = this.heads.get(row.endpointId);
     if (!head || this.room(head, now) <= 0) return false;
     this.remove(head, row);
+    head.served = true;
     return true;
   }
 
   private async read(head: Head): Promise<void> {
     const { endpoint } = head;
     const depth = this.depth(head);
-    Object.assign(head, { more: false, reading: true, readAt: Date.now() });
+    Object.assign(head, { more: false, reading: true, served: false, readAt: Date.now() });
     try {
       let rows = await this.queue.head(endpoint._id, '', depth);
       const freshRank = firstFreshRank(endpoint);
@@ -130,6 +137,7 @@ export class Backlog {
         rows: new Map(),
         more: false,
         reading: false,
+        served: false,
         readAt: Date.now(),
         freshFirst: false,
       };

@@ -1,21 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AttemptRecord } from '../domain/attempt-record.ts';
-import { maskUrl } from '../domain/credentials.ts';
 import { wakeAt } from '../domain/delivery.ts';
-import { mayGo, type Endpoint } from '../domain/endpoint.ts';
-import { bodyForm } from '../domain/envelope.ts';
-import type { WebhookEvent } from '../domain/event.ts';
-import { schemaFailures } from '../domain/json-schema.ts';
-import { resolvePolicy } from '../domain/policy.ts';
-import type { Reply } from '../domain/reply.ts';
-import { backoffMs, outcomeOf } from '../domain/schedule.ts';
+import { mayGo, mayProbe, type Endpoint } from '../domain/endpoint.ts';
 import { SECOND } from '../domain/time.ts';
 import type { Claim } from '../domain/workflow-contract.ts';
 import { deliveryWorkflowId } from '../domain/workflow-ids.ts';
-import type { Sender, Sent } from '../outbound/sender.ts';
+import type { Sender } from '../outbound/sender.ts';
 import type { Progress } from '../store/delivery-attempts.ts';
 import type { Store } from '../store/index.ts';
-import { countFreezes } from '../support/freezes.ts';
+import { makeAttempt, type Cleared } from './attempt.ts';
 import { PATIENCE_MS, type Lane, type Lanes } from './lanes.ts';
 import type { Recorder } from './recorder.ts';
 import type { Webhooks } from './webhook.ts';
@@ -52,162 +45,113 @@ export function verdictOn(delivery: Progress | undefined, owner: string, now: nu
   return wakeAt(delivery) > now ? { kind: 'later', delivery } : null;
 }
 
-function isOpen(endpoint: Endpoint | undefined, caller: Caller): endpoint is Endpoint {
-  if (!endpoint) return false;
-  return caller === 'probe'
-    ? mayGo({ ...endpoint, status: 'active', streak: { failures: 0 } }, Date.now()) &&
-        endpoint.status === 'paused'
-    : mayGo(endpoint, Date.now());
-}
-
-function schemaRefusal(failures: string[]): Sent {
-  const error = { code: 'schema_invalid', message: `Not sent: ${failures.join('; ')}` } as const;
-  return {
-    reply: { statusCode: null, error, body: null, retryAfter: null, durationMs: 0 },
-    requestHeaders: [],
-  };
-}
-
+/** Decides whether an attempt may go, and sees it through: slot, rate, fence, request, record. */
 export function createCourier({ store, sender, webhooks, lanes, record }: CourierContext): Courier {
-  async function giveBack({ deliveryId, endpointId, owner }: Claim, lane: Lane): Promise<Verdict> {
-    lane.notBefore = Math.max(lane.notBefore, Date.now() + REFUSAL_REST_MS);
-    await store.queue.giveBack({ _id: deliveryId, endpointId, owner });
+  function isOpen(endpoint: Endpoint | undefined, caller: Caller): endpoint is Endpoint {
+    return (
+      endpoint !== undefined && !lanes.closed && (caller === 'probe' ? mayProbe : mayGo)(endpoint, Date.now())
+    );
+  }
+
+  /** Null if the caller is to send the delivery now. */
+  async function fence(
+    { deliveryId, owner }: Claim,
+    caller: Caller,
+    delivery: Progress | undefined,
+  ): Promise<Verdict | null> {
+    const verdict = verdictOn(delivery, owner, Date.now());
+    if (!delivery || verdict === DONE) return DONE;
+    const ownWorkflow = deliveryWorkflowId(deliveryId);
+    // An event's activity can run again after a crash; by then the delivery may have moved on.
+    if (caller === 'event' && delivery.workflowId === ownWorkflow) return { kind: 'later', delivery };
+    if (caller === 'event' && verdict)
+      await store.claims.reassign([deliveryId], owner, ownWorkflow, wakeAt(delivery));
+    if (verdict || !delivery.expiresAt || delivery.expiresAt.getTime() > Date.now()) return verdict;
+    await store.expiry.claimed(deliveryId);
     return DONE;
   }
 
-  async function awaitRate({ _id, rateLimit }: Endpoint, lane: Lane): Promise<boolean> {
-    if (rateLimit === null) return true;
-    const intervalMs = SECOND / rateLimit;
-    const waitMs = await store.endpoints.bookRate(_id, intervalMs, PATIENCE_MS);
-    const booked = waitMs <= PATIENCE_MS;
-    lane.notBefore = Date.now() + waitMs + (booked ? intervalMs : 0) - SECOND;
-    if (booked) await sleep(waitMs);
-    return booked;
+  async function giveBack(claim: Claim, caller: Caller, lane: Lane): Promise<Verdict> {
+    lane.notBefore = Math.max(lane.notBefore, Date.now() + REFUSAL_REST_MS);
+    const verdict = await fence(claim, caller, await store.attempts.progress(claim.deliveryId));
+    if (verdict) return verdict;
+    await store.claims.giveBack({ _id: claim.deliveryId, endpointId: claim.endpointId, owner: claim.owner });
+    return DONE;
   }
 
-  async function send(
-    claim: Claim,
-    caller: Caller,
-    delivery: Progress,
-    endpoint: Endpoint,
-    event: WebhookEvent,
-    schema?: string | null,
-  ): Promise<[AttemptRecord, Reply]> {
-    const policy = resolvePolicy(endpoint.policy);
-    const sending = { event, deliveryId: delivery._id, number: delivery.attemptCount + 1, at: new Date() };
-    const failures = schemaFailures(schema, event);
-    const freezes = countFreezes();
-    const { reply, requestHeaders } =
-      failures.length > 0 ? schemaRefusal(failures) : await sender.send(webhooks.request(sending, endpoint));
-    // The answer may have come in time, with no one awake to read it.
-    if (reply.statusCode === null && countFreezes() > freezes)
-      throw new Error(
-        'This process stood still during an attempt, which is not counted and will be repeated',
-      );
-    const now = Date.now();
-    const backoff = backoffMs(reply, now);
-    const attempt = {
-      number: sending.number,
-      at: sending.at,
-      durationMs: Math.round(reply.durationMs),
-      statusCode: reply.statusCode,
-      error: reply.error,
-      responseBody: reply.body,
-      replay: delivery.replayedAt > 0,
-      url: maskUrl(endpoint.credentials.url),
-      requestHeaders: JSON.stringify(requestHeaders),
-      bodyForm: bodyForm(policy),
-    };
-    const result: AttemptRecord = {
-      deliveryId: delivery._id,
-      endpointId: endpoint._id,
-      tenant: endpoint.tenant,
-      owner: claim.owner,
-      step: delivery.step,
-      line: delivery.line,
-      attempt,
-      outcome:
-        caller === 'probe' && reply.error ? { kind: 'wait' } : outcomeOf(policy, delivery.step, reply, now),
-      // A probe that gets through resumes its endpoint, whichever delivery it happened to take.
-      test: delivery.test === true && !(caller === 'probe' && !reply.error),
-      gone: reply.statusCode === 410 && policy.pause_on_410,
-      backoffUntil: backoff > 0 ? now + backoff : 0,
-    };
-    return [result, reply];
-  }
-
-  /** Everything is read once the slot is held, so the request goes by the latest URL, secret and status. */
-  async function withSlot(
+  /** Null once the attempt's moment has come. */
+  async function awaitRate(
     claim: Claim,
     caller: Caller,
     lane: Lane,
-  ): Promise<Verdict | [AttemptRecord, Reply]> {
+    rateLimit: number,
+  ): Promise<Verdict | null> {
+    // A delivery that will not be sent now must not use up the rate.
+    const verdict = await fence(claim, caller, await store.attempts.progress(claim.deliveryId));
+    if (verdict) return verdict;
+    const intervalMs = SECOND / rateLimit;
+    const waitMs = await store.endpoints.bookRate(claim.endpointId, intervalMs, PATIENCE_MS);
+    const booked = waitMs <= PATIENCE_MS;
+    lane.notBefore = Date.now() + waitMs + (booked ? intervalMs : 0) - SECOND;
+    return booked ? sleep(waitMs, null) : giveBack(claim, caller, lane);
+  }
+
+  /** Everything is read once the slot is held, so the request goes by the latest URL, secret and status. */
+  async function clear(claim: Claim, caller: Caller, lane: Lane): Promise<Verdict | Cleared> {
     const { deliveryId, eventId, endpointId, owner } = claim;
     const fencedAt = performance.now();
     const [delivery, event] = await Promise.all([
       store.attempts.progress(deliveryId),
       store.events.load(eventId),
     ]);
-    const verdict = verdictOn(delivery, owner, Date.now());
-    if (!delivery || verdict?.kind === 'done') return DONE;
-    // An event's activity can run again after a crash; by then the delivery may have moved on.
-    if (caller === 'event' && delivery.workflowId === deliveryWorkflowId(deliveryId))
-      return { kind: 'later', delivery };
-    if (verdict && caller === 'event') {
-      await store.queue.reassign([deliveryId], owner, deliveryWorkflowId(deliveryId), wakeAt(delivery));
-    }
-    if (verdict) return verdict;
-    if (delivery.expiresAt && delivery.expiresAt.getTime() <= Date.now())
-      return store.expiry.claimed(deliveryId).then(() => DONE);
-    if (!event) return store.attempts.cancel(deliveryId, owner).then(() => DONE);
+    const verdict = await fence(claim, caller, delivery);
+    if (verdict || !delivery) return verdict ?? DONE;
+    if (!event) return store.claims.cancelOwned(deliveryId, owner).then(() => DONE);
 
     const [endpoint, enabled, type] = await Promise.all([
       store.endpoints.cache.get(endpointId),
       store.settings.deliveryEnabled(),
       store.eventTypes.get(event.type),
     ]);
-    if (!enabled || lanes.closed || !isOpen(endpoint, caller)) return giveBack(claim, lane);
-    if (performance.now() - fencedAt > FENCE_LIFE_MS)
+    if (!enabled || !isOpen(endpoint, caller)) return giveBack(claim, caller, lane);
+    if (performance.now() - fencedAt > FENCE_LIFE_MS) {
       throw new Error('Reading a delivery took too long to act on; it will be read again');
-    return send(claim, caller, delivery, endpoint, event, type?.schema);
+    }
+    return { owner, delivery, endpoint, event, schema: type?.schema, probe: caller === 'probe' };
   }
 
   async function attempt(claim: Claim, caller: Caller, lane: Lane): Promise<Verdict> {
     const endpoint = await store.endpoints.cache.get(claim.endpointId);
-    if (lanes.closed || !isOpen(endpoint, caller) || !(await lane.acquire(endpoint.maxInFlight)))
-      return giveBack(claim, lane);
+    if (!isOpen(endpoint, caller) || !(await lane.acquire(endpoint.maxInFlight)))
+      return giveBack(claim, caller, lane);
 
     const acquiredAt = performance.now();
-    let reply: Reply | undefined;
+    let made: AttemptRecord | undefined;
     let recorded: Promise<void>;
     try {
-      const result = (await awaitRate(endpoint, lane))
-        ? await withSlot(claim, caller, lane)
-        : await giveBack(claim, lane);
-      if (!Array.isArray(result)) return result;
-      reply = result[1];
-      recorded = record(result[0]);
+      const refused =
+        endpoint.rateLimit === null ? null : await awaitRate(claim, caller, lane, endpoint.rateLimit);
+      const cleared = refused ?? (await clear(claim, caller, lane));
+      if ('kind' in cleared) return cleared;
+      made = await makeAttempt(sender, webhooks, cleared);
+      recorded = record(made);
       // A failure keeps its slot until it is counted, so that the next attempt sees a pause or a 429 coming.
-      if (reply.error) await recorded;
+      if (made.attempt.error) await recorded;
     } finally {
-      lane.release(performance.now() - acquiredAt, reply);
+      lane.release(performance.now() - acquiredAt, made?.attempt);
     }
     await recorded;
-    if (!reply.error) return DONE;
+    if (!made.attempt.error) return DONE;
     return verdictOn(await store.attempts.progress(claim.deliveryId), claim.owner, -Infinity) ?? DONE;
   }
 
   return {
     async attempt(claim, caller) {
       const lane = lanes.get(claim.endpointId);
-      // The dispatcher has reserved room for an event's deliveries, and must leave room for the others too.
-      const reserved = caller === 'event' ? 0 : 1;
-      lane.reserved += reserved;
-      try {
-        return await attempt(claim, caller, lane);
-      } finally {
-        lane.reserved -= reserved;
-      }
+      if (caller === 'event') return attempt(claim, caller, lane);
+      // The dispatcher has reserved room for an event's deliveries, and must leave room for this one too.
+      lane.reserved += 1;
+      return attempt(claim, caller, lane).finally(() => (lane.reserved -= 1));
     },
   };
 }

@@ -35,6 +35,7 @@ export function startDispatcher(context: DispatcherContext): { stop(): Promise<v
   const starting = new Set<Promise<void>>();
   let enabled = false;
   let pollAt = 0;
+  let earliestPollAt = 0;
   let restUntil = 0;
   let caughtUpAt = Date.now();
   let warnAt = 0;
@@ -49,8 +50,9 @@ export function startDispatcher(context: DispatcherContext): { stop(): Promise<v
     enabled = switchedOn;
     if (ids.length > 0) backlog.discover(await store.endpoints.outlines(ids));
     lanes.forgetIdle(began);
-    // With thousands of queues a poll takes a while; it never gets more than a tenth of the time.
-    if (pollAt > began) pollAt = began + Math.min(5 * SECOND, Math.max(POLL_MS, ids.length / 2));
+    // With thousands of queues a poll takes a while, and must not get most of the time.
+    earliestPollAt = began + Math.min(5 * SECOND, ids.length / 4);
+    pollAt = Math.max(earliestPollAt, pollAt);
   }
 
   function warn(fields: object, message: string): void {
@@ -128,14 +130,15 @@ export function startDispatcher(context: DispatcherContext): { stop(): Promise<v
   };
   reservations.onRelease = wake;
   const onWaiting = (): void => {
-    pollAt = 0;
+    pollAt = Math.min(pollAt, earliestPollAt);
     wake();
   };
   const onAccepted = (...[events, deliveries, endpoints]: NewsItems['accepted']): void => {
     store.events.remember(events);
     for (const delivery of deliveries) {
       const endpoint = endpoints.get(delivery.endpointId);
-      if (endpoint?.status === 'active' && delivery.line === undefined) backlog.offer(delivery, endpoint);
+      // A blocked or scheduled delivery has another rank, and is read in its turn.
+      if (endpoint?.status === 'active' && delivery.rank === delivery._id) backlog.offer(delivery, endpoint);
     }
     wake();
   };

@@ -65,7 +65,7 @@ export class Lane {
   }
 
   /** Gives a slot back, with what came of it if a request was made. */
-  release(heldMs: number, reply?: Reply): void {
+  release(heldMs: number, reply?: Pick<Reply, 'error'>): void {
     this.open -= 1;
     if (reply) this.failureShare = 0.95 * this.failureShare + (reply.error ? 0.05 : 0);
     if (reply?.error?.code === 'timeout') {

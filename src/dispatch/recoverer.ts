@@ -1,5 +1,6 @@
 import { newDelivery, replayRank } from '../domain/delivery.ts';
 import { mayGo, type EndpointOutline } from '../domain/endpoint.ts';
+import { createdAt } from '../domain/ids.ts';
 import type { Recovery, RecoveryScope } from '../domain/recovery.ts';
 import { SECOND } from '../domain/time.ts';
 import type { Transaction } from '../store/connection.ts';
@@ -8,10 +9,12 @@ import type { RecoveryProgress } from '../store/recoveries.ts';
 import { requeue, withinOneTransaction } from './replayer.ts';
 
 const LARGEST_BATCH = 1000;
+/** Publishes to an ordered endpoint wait while a batch joins its lines. */
+const ORDERED_BATCH = 100;
 /** A recovery stays this close to what has been sent, so that cancelling it stops the sending too. */
 const MOST_REPLAYS_WAITING = 2000;
 const BUSY_WAIT_MS = SECOND / 2;
-const CLOSED_WAIT_MS = 2 * SECOND;
+const LONGEST_WAIT_MS = 30 * SECOND;
 
 type Batch = RecoveryProgress & { count: number };
 
@@ -20,9 +23,12 @@ export async function countRecoverable(
   endpoint: EndpointOutline,
   scope: RecoveryScope,
 ): Promise<number> {
-  let total = await store.recoveries.countDeadLetters(endpoint._id, scope);
+  let total = await store.deadLetters.count({ ...scope, endpointId: endpoint._id });
   for (let afterEventId = scope.includeMissed ? '' : null; afterEventId !== null;) {
-    const { missed, lastEventId } = await store.recoveries.missed(endpoint, scope, afterEventId);
+    const { missed, lastEventId } = await store.findMissed(endpoint, scope, {
+      afterEventId,
+      most: LARGEST_BATCH,
+    });
     total += missed.length;
     afterEventId = lastEventId;
   }
@@ -38,14 +44,14 @@ async function requeueDeadLetters(
   session: Transaction,
 ): Promise<Batch> {
   const originals = withinOneTransaction(
-    await store.recoveries.deadLetters(endpoint._id, { ...recovery, since }, limit, session),
+    await store.deadLetters.oldest({ ...recovery, since }, limit, session),
   );
   const settledAt = originals.at(-1)?.settledAt;
   if (!settledAt)
     return recovery.includeMissed
       ? { count: 0, cursor: { afterEventId: '' } }
       : { count: 0, status: 'completed' };
-  await requeue(store, originals, { endpoint, size: 'bulk' }, session);
+  await requeue(store, originals, { endpoint, kind: 'bulk' }, session);
   return { count: originals.length, cursor: { settledAt } };
 }
 
@@ -57,7 +63,12 @@ async function sendMissed(
   limit: number,
   session: Transaction,
 ): Promise<Batch> {
-  const { missed, lastEventId } = await store.recoveries.missed(endpoint, recovery, afterEventId, session);
+  const { missed, lastEventId } = await store.findMissed(
+    endpoint,
+    recovery,
+    { afterEventId, most: Math.max(limit, ORDERED_BATCH) },
+    session,
+  );
   if (lastEventId === null) return { count: 0, status: 'completed' };
   // One kind to a batch, so that an ordered endpoint's lines are joined in the order of the events.
   const otherKind = missed.findIndex(({ cancelled }) => !cancelled !== !missed[0]?.cancelled);
@@ -67,7 +78,7 @@ async function sendMissed(
   await requeue(
     store,
     taken.flatMap(({ cancelled }) => cancelled ?? []),
-    { endpoint, size: 'bulk' },
+    { endpoint, kind: 'bulk' },
     session,
   );
   const now = new Date();
@@ -94,17 +105,25 @@ export async function advanceRecovery(store: Store, id: string): Promise<number 
     await store.recoveries.update(id, { status: 'cancelled' });
     return null;
   }
-  if (!mayGo(endpoint, Date.now()) || !(await store.settings.deliveryEnabled())) return CLOSED_WAIT_MS;
+  if (!mayGo(endpoint, Date.now()) || !(await store.settings.deliveryEnabled())) {
+    // The longer it has stood still, the less often it looks.
+    const stillMs = Date.now() - Math.max(seen.nextAt, createdAt(id).getTime());
+    return Math.min(LONGEST_WAIT_MS, SECOND + stillMs / 10);
+  }
   if (seen.nextAt > Date.now()) return seen.nextAt - Date.now();
   if ((await store.queue.countReplays(endpoint._id, MOST_REPLAYS_WAITING)) >= MOST_REPLAYS_WAITING)
     return BUSY_WAIT_MS;
 
   return store.transact(async (session) => {
+    await store.lines.lock(endpoint, session);
     const recovery = await store.recoveries.get(null, id, session);
     if (recovery?.status !== 'running') return null;
     const { cursor, rateLimit } = recovery;
     const began = Date.now();
-    const limit = Math.min(LARGEST_BATCH, Math.ceil(rateLimit ?? Infinity));
+    const limit = Math.min(
+      endpoint.ordered ? ORDERED_BATCH : LARGEST_BATCH,
+      Math.ceil(rateLimit ?? Infinity),
+    );
     const { count, ...progress } = await ('settledAt' in cursor
       ? requeueDeadLetters(store, endpoint, recovery, cursor.settledAt, limit, session)
       : sendMissed(store, endpoint, recovery, cursor.afterEventId, limit, session));

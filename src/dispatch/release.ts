@@ -54,7 +54,7 @@ export async function startRelease(
     if (!run) {
       // Other deliveries of the event went earlier, under its plain id.
       const laterId = laterWorkflowId((rows[0] as Waiting).eventId, owner);
-      await store.queue.reassign(ids, owner, laterId, Date.now());
+      await store.claims.reassign(ids, owner, laterId, Date.now());
       run = await workflows.startEvent(laterId, owner, rows);
     }
     // An eager start runs here and frees its room as it goes. Any other may run on another worker.
@@ -62,7 +62,7 @@ export async function startRelease(
       void Promise.resolve(run?.closed(RESERVATION_MS)).then(() => reservations.releaseAll(owner));
   } catch (error) {
     reservations.releaseAll(owner);
-    await store.queue.unclaim(rows, owner);
+    await store.claims.undo(rows, owner);
     throw error;
   }
 }

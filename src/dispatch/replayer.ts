@@ -1,16 +1,17 @@
-import { newDelivery, replayRank, type Delivery } from '../domain/delivery.ts';
+import { newDelivery, replayRank, type Delivery, type ReplayKind } from '../domain/delivery.ts';
 import type { EndpointOutline } from '../domain/endpoint.ts';
 import { replayedEvent, type WebhookEvent } from '../domain/event.ts';
 import { LIMITS } from '../domain/limits.ts';
 import { resolvePolicy, type ReplayIdentity } from '../domain/policy.ts';
 import { notFound, Problem } from '../domain/problem.ts';
 import type { Transaction } from '../store/connection.ts';
+import type { DeadLetterSelection } from '../store/dead-letters.ts';
 import type { Replayable } from '../store/delivery-replays.ts';
 import type { Store } from '../store/index.ts';
 
 interface Order {
   endpoint: EndpointOutline;
-  size: 'single' | 'bulk';
+  kind: ReplayKind;
   as?: ReplayIdentity;
 }
 
@@ -24,7 +25,7 @@ export function withinOneTransaction<Row extends { size: number }>(rows: Row[]):
 export async function requeue(
   store: Store,
   originals: Replayable[],
-  { endpoint, size, as }: Order,
+  { endpoint, kind, as }: Order,
   session: Transaction,
 ): Promise<Replayable[]> {
   const fallback = resolvePolicy(endpoint.policy).replay_as;
@@ -42,9 +43,9 @@ export async function requeue(
   const replaced: { original: Replayable; replacement: Delivery }[] = [];
   const newEvents: WebhookEvent[] = [];
   const sent = originals.map((original, index) => {
-    const rank = replayRank(size);
+    const rank = replayRank(kind);
     // Whoever replays one delivery by its id means now. In bulk, nothing goes early or stale.
-    const times = size === 'single' ? { deliverAt: undefined, expiresAt: undefined } : {};
+    const times = kind === 'single' ? { deliverAt: undefined, expiresAt: undefined } : {};
     const stored = events.get(original.eventId);
     if (identities[index] === 'same_delivery' || !stored) {
       restarted.push({ delivery: { ...original, ...times }, rank });
@@ -85,7 +86,7 @@ export function replayOne(
     if (!original) throw notFound('delivery', deliveryId);
     if (original.erased)
       throw new Problem('EVENT_ERASED', 'Its event was erased, so there is nothing to send.');
-    const [sent] = await requeue(store, [original], { endpoint, size: 'single', as }, session);
+    const [sent] = await requeue(store, [original], { endpoint, kind: 'single', as }, session);
     return sent as Replayable;
   });
 }
@@ -97,15 +98,16 @@ export function replayOne(
 export async function replayDeadLetters(
   store: Store,
   endpoint: EndpointOutline,
-  since: Date,
+  selection: DeadLetterSelection,
   limit: number,
 ): Promise<number> {
   let requeued = 0;
   for (let more = true; more && requeued < limit;) {
     const [taken, found] = await store.transact(async (session) => {
-      const deadLetters = await store.replays.deadLetters(endpoint._id, since, limit - requeued, session);
+      await store.lines.lock(endpoint, session);
+      const deadLetters = await store.deadLetters.oldest(selection, limit - requeued, session);
       const originals = withinOneTransaction(deadLetters);
-      await requeue(store, originals, { endpoint, size: 'bulk' }, session);
+      await requeue(store, originals, { endpoint, kind: 'bulk' }, session);
       return [originals.length, deadLetters.length];
     });
     requeued += taken;

@@ -98,18 +98,20 @@ export function isUnfinished({ status }: Pick<Delivery, 'status'>): boolean {
   return status === 'pending' || status === 'retrying';
 }
 
+export type ReplayKind = 'single' | 'bulk';
+
 /**
  * Ranks order an endpoint's queue. A published delivery's rank is its id; replays sort before all of
  * those, and a single replay, for which someone may be waiting, before bulk ones.
  */
-export function replayRank(size: 'single' | 'bulk'): string {
-  return `${size === 'single' ? 'a' : 'b'}${newId('dlv')}`;
+export function replayRank(kind: ReplayKind): string {
+  return `${kind === 'single' ? 'a' : 'b'}${newId('dlv')}`;
 }
 
-/** Every replay ranks below this. */
-export const FIRST_PUBLISHED_RANK = 'dlv_';
+/** A scheduled delivery ranks behind this mark: after every replay, and before what is due now. */
+export const SCHEDULED_MARK = 'c';
 
-/** Ranks below this are replays or a released hold. Fresh events take turns with them. */
+/** Ranks below this are replays, scheduled or a released hold. Fresh events take turns with them. */
 export function firstFreshRank(endpoint: EndpointOutline): string {
   return idBoundary('dlv', endpoint.resumedAt?.getTime() ?? 0);
 }
@@ -135,7 +137,8 @@ export function newDelivery(
 ): Delivery {
   const _id = newId('dlv');
   const run = newRun(endpoint, now, rank !== undefined, event.deliverAt);
-  const position = lineUp(endpoint, event.orderingKey, rank ?? _id);
+  const scheduled = event.deliverAt !== undefined && event.deliverAt > now;
+  const position = lineUp(endpoint, event.orderingKey, rank ?? (scheduled ? SCHEDULED_MARK + _id : _id));
   // Spelt out, since a spread would make each row several times dearer to build.
   return {
     _id,

@@ -76,6 +76,10 @@ export function mayGo(endpoint: EndpointOutline, now: number): boolean {
   );
 }
 
+export function mayProbe({ status, cleanup, backoffUntil = 0, gone }: EndpointOutline, now: number): boolean {
+  return status === 'paused' && !cleanup && backoffUntil <= now && !gone;
+}
+
 export function assertActive({ _id, status }: EndpointOutline): void {
   const fix = `POST /api/v1/webhooks/${_id}/resume first.`;
   if (status === 'paused') throw new Problem('ENDPOINT_PAUSED', `The endpoint is paused. ${fix}`);

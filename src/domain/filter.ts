@@ -71,5 +71,10 @@ const testers = new LRUCache<string, (data: unknown) => boolean>({
 
 /** `filter` is JSON text. */
 export function matchesFilter(filter: string, data: unknown): boolean {
-  return testers.memo(filter)(data);
+  try {
+    return testers.memo(filter)(data);
+  } catch {
+    // A path can lead into a string's own methods, where reading may throw. No data is there.
+    return false;
+  }
 }

@@ -1,12 +1,12 @@
 import type { AnyBulkWriteOperation, Db } from 'mongodb';
 import type { AttemptRecord } from '../domain/attempt-record.ts';
-import { LEASE_MS, UNFINISHED_STATUSES, type Attempt, type Delivery } from '../domain/delivery.ts';
+import type { Attempt, Delivery } from '../domain/delivery.ts';
 import { LIMITS } from '../domain/limits.ts';
 import { failureSummary } from '../domain/schedule.ts';
 import { deliveryWorkflowId } from '../domain/workflow-ids.ts';
 import type { Collections } from './collections.ts';
 import { transact } from './connection.ts';
-import { superseding, toSettled, toWaiting, type DeliveryUpdate } from './delivery-updates.ts';
+import { leaseFrom, superseding, toSettled, toWaiting, type DeliveryUpdate } from './delivery-updates.ts';
 import { ERASED_MESSAGE } from './erasure.ts';
 import { createLoader } from './queries.ts';
 
@@ -34,8 +34,6 @@ export interface AttemptStore {
   progress(deliveryId: string): Promise<Progress | undefined>;
   /** Safe to repeat. An attempt whose owner was superseded is still recorded, and its success wins. */
   record(records: AttemptRecord[]): Promise<void>;
-  /** Cancels an unfinished delivery: for the workflow that owns it, or with no owner given, over its head. */
-  cancel(deliveryId: string, owner?: string): Promise<void>;
 }
 
 function logged(attempt: Attempt): DeliveryUpdate {
@@ -58,7 +56,7 @@ function moved({ deliveryId, endpointId, step, attempt, outcome }: AttemptRecord
     const $set = {
       ...handedOn,
       dueAt: new Date(outcome.dueAt),
-      leaseUntil: new Date(outcome.dueAt + LEASE_MS),
+      leaseUntil: leaseFrom(outcome.dueAt),
     };
     return { $set, $unset: { queuedAt: 1 } };
   }
@@ -110,12 +108,5 @@ export function createAttemptStore(db: Db, { deliveries }: Collections): Attempt
         // Late ones go last, so that a late success also wins over a failure in the same batch.
         await deliveries.bulkWrite([...owned, ...late], { session });
       }),
-    async cancel(_id, owner) {
-      const cancelled = toSettled('cancelled');
-      await deliveries.updateOne(
-        { _id, owner, status: { $in: UNFINISHED_STATUSES } },
-        owner ? cancelled : superseding(cancelled),
-      );
-    },
   };
 }

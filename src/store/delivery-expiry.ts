@@ -1,9 +1,10 @@
-import type { Filter } from 'mongodb';
+import type { Filter, FindOptions } from 'mongodb';
 import { UNFINISHED_STATUSES, type Delivery } from '../domain/delivery.ts';
+import { idBoundary } from '../domain/ids.ts';
 import { createBatcher } from '../support/batcher.ts';
 import type { Collections } from './collections.ts';
 import { toSettled } from './delivery-updates.ts';
-import { BY_ID } from './delivery-queue.ts';
+import { BY_ID } from './queries.ts';
 
 /** The ways to become an `expired` dead letter. Each call does one batch and returns whether it found any. */
 export interface ExpiryStore {
@@ -17,9 +18,9 @@ export interface ExpiryStore {
 const BATCH = 1000;
 
 export function createExpiryStore({ deliveries, endpoints }: Collections): ExpiryStore {
-  async function expire(filter: Filter<Delivery>): Promise<boolean> {
+  async function expire(filter: Filter<Delivery>, options: FindOptions = {}): Promise<boolean> {
     const rows = await deliveries
-      .find(filter, { projection: { endpointId: 1 }, limit: BATCH, batchSize: BATCH + 1 })
+      .find(filter, { ...options, projection: { endpointId: 1 }, limit: BATCH, batchSize: BATCH + 1 })
       .toArray();
     if (rows.length === 0) return false;
     await deliveries.updateMany(
@@ -36,7 +37,18 @@ export function createExpiryStore({ deliveries, endpoints }: Collections): Expir
   }
 
   return {
-    held: (queue, queuedBefore) => expire({ queue, queuedAt: { $lte: queuedBefore } }),
+    held(endpointId, before) {
+      // It was queued after it was made, so the id keeps the scan away from the rest of a long hold.
+      const range = {
+        endpointId,
+        status: { $in: UNFINISHED_STATUSES },
+        replaced: false,
+        _id: { $lt: idBoundary('dlv', before.getTime() + 1) },
+      };
+      // A scheduled delivery is not held back until its time has come.
+      const held = { queue: endpointId, queuedAt: { $lte: before }, deliverAt: { $not: { $gt: before } } };
+      return expire({ ...range, ...held }, { hint: 'endpoint_status', sort: { _id: 1 } });
+    },
     stale: () => expire({ expiresAt: { $lte: new Date() }, queue: { $exists: true } }),
     claimed: createBatcher(
       async (ids: string[]) => {

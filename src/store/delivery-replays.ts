@@ -1,31 +1,25 @@
-import type { AnyBulkWriteOperation, Filter } from 'mongodb';
-import {
-  isUnfinished,
-  LEASE_MS,
-  newRun,
-  replayRank,
-  UNFINISHED_STATUSES,
-  type Delivery,
-} from '../domain/delivery.ts';
+import type { AnyBulkWriteOperation } from 'mongodb';
+import { isUnfinished, newRun, replayRank, UNFINISHED_STATUSES, type Delivery } from '../domain/delivery.ts';
 import type { EndpointOutline } from '../domain/endpoint.ts';
 import { lineUp } from '../domain/line.ts';
-import { MINUTE } from '../domain/time.ts';
+
 import { deliveryWorkflowId } from '../domain/workflow-ids.ts';
 import type { Collections } from './collections.ts';
 import type { Transaction } from './connection.ts';
-import { superseding, toSettled, UNCLAIM, UNSETTLE, type DeliveryUpdate } from './delivery-updates.ts';
+import {
+  leaseFrom,
+  superseding,
+  toSettled,
+  UNCLAIM,
+  UNSETTLE,
+  type DeliveryUpdate,
+} from './delivery-updates.ts';
 import { assignPlaces } from './lines.ts';
 
 export type Replayable = Omit<Delivery, 'attempts'>;
 
-/** A dead letter rests for a while after a replay of its own. */
-type Readiness = 'ready' | 'resting';
-
 export interface ReplayStore {
   get(id: string, session: Transaction): Promise<Replayable | null>;
-  /** The oldest dead letters that a bulk replay should take. */
-  deadLetters(endpointId: string, since: Date, limit: number, session: Transaction): Promise<Replayable[]>;
-  countDeadLetters(endpointId: string, since: Date, which: Readiness): Promise<number>;
   /** Sends deliveries back to the first step of the schedule, with the times that they are given here. */
   restart(
     deliveries: { delivery: Replayable; rank: string }[],
@@ -37,10 +31,7 @@ export interface ReplayStore {
   adoptReset(id: string, runId: string, endpoint: EndpointOutline, session: Transaction): Promise<void>;
 }
 
-/** A dead letter replayed this recently is left alone, so that a replay loop ends even if all fail at once. */
-const REPLAY_REST_MS = 10 * MINUTE;
 export const NO_ATTEMPTS = { projection: { attempts: 0 } } as const;
-export const BY_SETTLING = { hint: 'dead_letters' } as const;
 
 /** A dead letter's workflow ends by itself; only an unfinished delivery can have one that needs closing. */
 function over(delivery: Replayable, update: DeliveryUpdate): AnyBulkWriteOperation<Delivery> {
@@ -50,14 +41,6 @@ function over(delivery: Replayable, update: DeliveryUpdate): AnyBulkWriteOperati
 
 export function createReplayStore(collections: Collections): ReplayStore {
   const { deliveries } = collections;
-  const deadLettered = (endpointId: string, since: Date, which: Readiness): Filter<Delivery> => ({
-    endpointId,
-    status: 'dead_letter',
-    replaced: false,
-    settledAt: { $gte: since },
-    replayedAt: { [which === 'ready' ? '$lte' : '$gt']: Date.now() - REPLAY_REST_MS },
-  });
-
   const restart: ReplayStore['restart'] = async (rows, endpoint, session) => {
     if (rows.length === 0) return;
     const now = new Date();
@@ -92,20 +75,6 @@ export function createReplayStore(collections: Collections): ReplayStore {
 
   return {
     get: (_id, session) => deliveries.findOne({ _id }, { ...NO_ATTEMPTS, session }),
-    deadLetters: (endpointId, since, limit, session) =>
-      deliveries
-        .find(deadLettered(endpointId, since, 'ready'), {
-          ...NO_ATTEMPTS,
-          ...BY_SETTLING,
-          sort: { settledAt: 1 },
-          limit,
-          batchSize: limit + 1,
-          session,
-        })
-        .toArray(),
-    countDeadLetters: (endpointId, since, which) =>
-      deliveries.countDocuments(deadLettered(endpointId, since, which), BY_SETTLING),
-
     restart,
 
     async markReplaced(pairs, session) {
@@ -132,7 +101,7 @@ export function createReplayStore(collections: Collections): ReplayStore {
       await restart([{ delivery, rank: replayRank('single') }], endpoint, session);
       await deliveries.updateOne({ _id }, { $set: { resetRunId: runId } }, { session });
       // The run takes it straight from the queue, unless it has a line to wait in.
-      const leaseUntil = new Date(Date.now() + LEASE_MS);
+      const leaseUntil = leaseFrom(Date.now());
       await deliveries.updateOne(
         { _id, line: { $exists: false } },
         { $set: { owner: runId, workflowId: deliveryWorkflowId(_id), leaseUntil }, $unset: { queue: 1 } },

@@ -1,5 +1,5 @@
 import type { UpdateFilter } from 'mongodb';
-import type { Delivery, SETTLED_STATUSES } from '../domain/delivery.ts';
+import { LEASE_MS, type Delivery, type SETTLED_STATUSES } from '../domain/delivery.ts';
 import type { DeadLetterReason } from '../domain/schedule.ts';
 
 /** The moves that a delivery can make, each written once so that no path leaves a stray field. */
@@ -8,6 +8,10 @@ export type DeliveryUpdate = UpdateFilter<Delivery>;
 
 export const UNCLAIM = { owner: 1, leaseUntil: 1 } as const;
 export const UNSETTLE = { settledAt: 1, deadLetterReason: 1, cancelledWithQueue: 1 } as const;
+
+export function leaseFrom(dueAt: number): Date {
+  return new Date(dueAt + LEASE_MS);
+}
 
 export function toWaiting(endpointId: string): DeliveryUpdate {
   // A delivery that comes back unsent keeps its age, which the limit on holding counts from.

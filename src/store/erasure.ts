@@ -3,9 +3,8 @@ import { deliveryIdsOf } from '../domain/event.ts';
 import type { Scope } from '../domain/tenant.ts';
 import type { Collections } from './collections.ts';
 import type { Transaction } from './connection.ts';
-import { BY_ID } from './delivery-queue.ts';
 import { superseding, toSettled } from './delivery-updates.ts';
-import { within } from './queries.ts';
+import { BY_ID, within } from './queries.ts';
 
 /** Returns the ids of the event's attachments, or null if there is no such event. */
 export type EraseEvent = (scope: Scope, id: string, session: Transaction) => Promise<string[] | null>;

@@ -6,7 +6,9 @@ import { createCipher, type Cipher } from './cipher.ts';
 import { createCleanupStore, type CleanupStore } from './cleanup.ts';
 import { createIndexes, openCollections } from './collections.ts';
 import { connect, transact, withoutTimeLimit, type Transaction } from './connection.ts';
+import { createDeadLetters, type DeadLetters } from './dead-letters.ts';
 import { createAttemptStore, type AttemptStore } from './delivery-attempts.ts';
+import { createClaimStore, type ClaimStore } from './delivery-claims.ts';
 import { createExpiryStore, type ExpiryStore } from './delivery-expiry.ts';
 import { createDeliveryLists, type DeliveryLists } from './delivery-lists.ts';
 import { createDeliveryQueue, type DeliveryQueue } from './delivery-queue.ts';
@@ -18,9 +20,11 @@ import { createEraser, type EraseEvent } from './erasure.ts';
 import { createEventTypeStore, type EventTypeStore } from './event-types.ts';
 import { createEventStore, type EventStore } from './events.ts';
 import { createLineStore, type LineStore } from './lines.ts';
+import { createMissedFinder, type FindMissed } from './missed-events.ts';
 import { createNotificationStore, type NotificationStore } from './notifications.ts';
 import { createQuotaStore, type QuotaStore } from './quotas.ts';
 import { createRecoveryStore, type RecoveryStore } from './recoveries.ts';
+import { createRetentionStore, type RetentionStore } from './retention.ts';
 import { createRollupStore, type RollupStore } from './rollups.ts';
 import { openSettings, type SettingsStore } from './settings.ts';
 import { createTransactionReaper } from './transaction-reaper.ts';
@@ -33,7 +37,11 @@ export interface Store {
   endpointStatus: EndpointStatusStore;
   tally: TallyStore;
   queue: DeliveryQueue;
+  claims: ClaimStore;
   attempts: AttemptStore;
+  deadLetters: DeadLetters;
+  findMissed: FindMissed;
+  retention: RetentionStore;
   replays: ReplayStore;
   deliveries: DeliveryLists;
   lines: LineStore;
@@ -74,7 +82,11 @@ export async function openStore(url: string, encryptionKey: string): Promise<Sto
       endpointStatus: createEndpointStatusStore(collections),
       tally: createTallyStore(collections),
       queue: createDeliveryQueue(db, collections),
+      claims: createClaimStore(collections),
       attempts: createAttemptStore(db, collections),
+      deadLetters: createDeadLetters(collections),
+      findMissed: createMissedFinder(collections),
+      retention: createRetentionStore(collections),
       replays: createReplayStore(collections),
       deliveries: createDeliveryLists(collections),
       lines: createLineStore(db, collections),

@@ -1,5 +1,6 @@
 import type { Db } from 'mongodb';
 import type { Delivery } from '../domain/delivery.ts';
+import type { EndpointOutline } from '../domain/endpoint.ts';
 import { BLOCKED } from '../domain/line.ts';
 import { createBatcher } from '../support/batcher.ts';
 import { groupBy } from '../support/group-by.ts';
@@ -10,6 +11,8 @@ import { updateInBulk } from './queries.ts';
 export interface LineStore {
   /** Unblocks the first of each line, and returns whether any was blocked. Safe at any time, from any process. */
   advance(lines: string[]): Promise<boolean>;
+  /** Call first in a long transaction that adds to an endpoint's lines, or every publish meanwhile aborts it. */
+  lock(endpoint: EndpointOutline, session: Transaction): Promise<void>;
   /** The same for a batch of all the lines after `afterLine`. `lastLine` is null at the end. */
   advanceAfter(afterLine: string): Promise<{ unblocked: boolean; lastLine: string | null }>;
 }
@@ -86,6 +89,10 @@ export function createLineStore(db: Db, collections: Collections): LineStore {
       },
       { max: 10_000, weigh: (lines) => lines.length },
     ),
+    async lock({ _id, ordered }, session) {
+      if (ordered)
+        await collections.lineCounters.updateOne({ _id }, { $inc: { places: 1 } }, { upsert: true, session });
+    },
     async advanceAfter(afterLine) {
       const firsts = await firstInLines(collections, { $gt: afterLine }, SWEEP_BATCH);
       return { unblocked: await unblock(firsts), lastLine: firsts[SWEEP_BATCH - 1]?._id ?? null };

@@ -28,6 +28,8 @@ export interface Page<Row> {
   nextCursor: string | null;
 }
 
+export const BY_ID = { hint: '_id_' } as const;
+
 export function within(scope: Scope): { tenant?: string } {
   return scope === null ? {} : { tenant: scope };
 }
@@ -102,8 +104,26 @@ export function updateInBulk<Row extends { _id: string }>(
   update: UpdateFilter<Row> | Document[],
 ): Promise<UpdateResult<Row>> {
   const run = (options: UpdateOptions): Promise<UpdateResult<Row>> =>
-    collection.updateMany({ ...filter, _id: { $in: ids } }, update, { hint: '_id_', ...options });
+    collection.updateMany({ ...filter, _id: { $in: ids } }, update, { ...BY_ID, ...options });
   return ids.length < WORTH_A_TRANSACTION
     ? run(UNJOURNALED)
     : transact(db, (session) => run({ session }), UNJOURNALED);
+}
+
+const BATCH_ROWS = 1000;
+
+/** Changes or removes one bounded batch of the rows that match, and returns whether there were any. */
+export async function changeBatch<Row extends { _id: string }>(
+  collection: Collection<Row>,
+  filter: Filter<Row>,
+  change: UpdateFilter<Row> | 'remove',
+): Promise<boolean> {
+  const ids = await findIds(collection, filter, BATCH_ROWS);
+  if (ids.length === 0) return false;
+  // The filter is applied again, since a row may have moved on after it was found.
+  const batch = { ...filter, _id: { $in: ids } };
+  await (change === 'remove'
+    ? collection.deleteMany(batch, BY_ID)
+    : collection.updateMany(batch, change, BY_ID));
+  return true;
 }

@@ -19,12 +19,12 @@ export function startRetention(store: Store, eventRetentionDays: number, log: Lo
       while (!stopping.aborted && (await batch()));
     };
 
-    const oldestAt = await store.cleanup.oldestDeliveryAt();
+    const oldestAt = await store.retention.oldestDeliveryAt();
     for await (const { _id, policy } of store.endpoints.all()) {
       for (const status of SETTLED_STATUSES) {
         const cutoff = retentionCutoff(resolvePolicy(policy), status, began);
         if (cutoff > Math.max(oldestAt, createdAt(_id).getTime()))
-          await repeat(() => store.cleanup.removeSettled(_id, status, cutoff));
+          await repeat(() => store.retention.removeSettled(_id, status, cutoff));
       }
     }
 
@@ -34,7 +34,7 @@ export function startRetention(store: Store, eventRetentionDays: number, log: Lo
         (afterId = await store.events.removeUnused(began - eventRetentionDays * DAY, afterId ?? '')) !== null,
     );
     await repeat(() => store.attachments.removeUnused());
-    await repeat(() => store.cleanup.removeNotifications(began - NOTIFICATION_RETENTION_MS));
+    await repeat(() => store.retention.removeNotifications(began - NOTIFICATION_RETENTION_MS));
     return Math.min(HOUR, Math.max(SHORTEST_REST_MS, (Date.now() - began) * REST_FACTOR));
   });
 }

@@ -12,28 +12,28 @@ const BATCH = 200;
 export function startSweeper(store: Store, workflows: Workflows, log: Log): Loop {
   const calls = pLimit(8);
 
-  async function reclaimStalled(): Promise<number> {
-    const overdue = await store.queue.overdue(BATCH);
+  async function takeBackStalled(): Promise<number> {
+    const overdue = await store.claims.overdue(BATCH);
     // A group shares one workflow, which is asked after once.
     const liveness = new Map<string | undefined, Promise<boolean>>();
     await calls.map(overdue, async (claimed) => {
       const { workflowId = '', owner } = claimed;
       const key = `${workflowId} ${owner}`;
       if (!liveness.has(key)) liveness.set(key, workflows.isLive(workflowId, owner));
-      if (await liveness.get(key)) return store.queue.extendLease(claimed);
+      if (await liveness.get(key)) return store.claims.extendLease(claimed);
       log.info(
         { deliveryId: claimed._id, workflowId },
         'A delivery lost its workflow and will be sent again',
       );
-      await store.queue.reclaim(claimed);
+      await store.claims.takeBack(claimed);
     });
     return overdue.length;
   }
 
   async function closeSuperseded(): Promise<number> {
-    const superseded = await store.queue.superseded(BATCH);
+    const superseded = await store.claims.superseded(BATCH);
     await calls.map(superseded, ({ _id }) => workflows.closeSuperseded(_id));
-    await store.queue.clearSuperseded(superseded);
+    await store.claims.clearSuperseded(superseded);
     return superseded.length;
   }
 
@@ -46,7 +46,7 @@ export function startSweeper(store: Store, workflows: Workflows, log: Log): Loop
 
   return startLoop('The sweeper', log, async () => {
     await startRecoveries();
-    const counts = [await reclaimStalled(), await closeSuperseded()];
+    const counts = [await takeBackStalled(), await closeSuperseded()];
     return counts.includes(BATCH) ? 0 : SECOND;
   });
 }

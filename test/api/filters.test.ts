@@ -12,6 +12,7 @@ const order = {
 test.concurrent.each([
   [{ currency: 'eur' }, true],
   [{ currency: 'usd' }, false],
+  [{ 'currency.trim.caller': 1 }, false],
   [{ 'customer.country': { $in: ['FR', 'DE'] } }, true],
   [{ amount: { $gte: 100, $lt: 150 } }, false],
   [{ amount: { $gt: '100' } }, false],

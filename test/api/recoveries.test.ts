@@ -131,3 +131,15 @@ test.concurrent('a recovery goes on after a restart, and sends each dead letter 
   await until(async () => (await api.get(`${path}/deliveries?status=pending`)).data.length === 0);
   expect(eventIds(receiver).toSorted((a, b) => a.localeCompare(b))).toEqual(dead);
 });
+
+test.concurrent('a tenant key may run five recoveries at once', async () => {
+  const api = admin.newTenant();
+  const { path } = await api.endpoint();
+  await api.post(`${path}/pause`);
+  const tenant = api.withKey((await api.post('/api-keys')).key);
+  const started = [];
+  while (started.length < 5) started.push(await tenant.post(`${path}/recoveries`, { since }));
+  expect((await tenant.call('POST', `${path}/recoveries`, { since })).json.code).toBe('RATE_LIMITED');
+  await tenant.post(`/recoveries/${started[0].id}/cancel`);
+  expect((await tenant.call('POST', `${path}/recoveries`, { since })).status).toBe(202);
+});

@@ -65,13 +65,38 @@ test.concurrent(
 
     const { id } = deliveries.find(({ endpoint_id }) => endpoint_id === paused.endpoint.id);
     await api.post(`${paused.path}/resume`);
-    await api.post(`${paused.path}/replay-dead-letter?since=${paused.endpoint.created_at}`);
-    expect(await api.delivery(id, 'dead_letter')).toMatchObject({
-      dead_letter_reason: 'expired',
-      attempt_count: 0,
+    const since = paused.endpoint.created_at;
+    expect(await api.post(`${paused.path}/replay-dead-letter?since=${since}`)).toMatchObject({
+      requeued: 0,
+      remaining: 0,
+    });
+    expect(await api.post(`${paused.path}/recoveries`, { since, include_missed: true })).toMatchObject({
+      total: 0,
     });
     expect(await api.post(`/webhook-deliveries/${id}/replay`)).toMatchObject({ succeeded: true });
     expect(failing.receiver.requests.length).toBeLessThanOrEqual(1);
+  },
+);
+
+test.concurrent('dropping a hold spares what is scheduled for later', async () => {
+  const api = admin.newTenant();
+  const { path } = await api.endpoint();
+  await api.post(`${path}/pause`);
+  const [due, later] = [await api.publish(), await api.publish({ deliver_at: inSeconds(3600) })];
+  await api.post(`${path}/resume`, { held: 'dead_letter' });
+  await api.delivery(due.deliveryId, 'dead_letter');
+  await workflowIs(api, later.deliveryId, 'RUNNING');
+  expect(await api.get(`/webhook-deliveries/${later.deliveryId}`)).toMatchObject({ status: 'pending' });
+});
+
+test.concurrent(
+  'scheduled events use none of the rate, and one that is due does not wait behind them',
+  async () => {
+    const api = admin.newTenant();
+    const { receiver } = await api.endpoint(200, { rate_limit: 0.01 });
+    await api.publishMany(40, { deliver_at: inSeconds(3600) });
+    await api.delivery((await api.publish()).deliveryId, 'succeeded');
+    expect(receiver.requests).toHaveLength(1);
   },
 );
 

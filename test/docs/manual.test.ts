@@ -5,13 +5,15 @@ import { expect, test } from '@jest/globals';
 import { afterFile } from '../support/cleanup.ts';
 import { freePort, run } from '../support/process.js';
 
-const shellBlocks = (path) => [...readFileSync(path, 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(([, block]) => block);
+const shellBlocks = (path) =>
+  [...readFileSync(path, 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(([, block]) => block);
 
 test("the README's commands deliver a verified event", async () => {
   // A stand-in for a clone, so that the data folder is not the developer's own.
   const clone = mkdtempSync(join(tmpdir(), 'steadyhook-readme-'));
   afterFile(() => rmSync(clone, { recursive: true, force: true }));
-  for (const name of ['package.json', 'dist', 'node_modules', 'scripts', 'steadyhook']) symlinkSync(resolve(name), join(clone, name));
+  for (const name of ['package.json', 'dist', 'node_modules', 'scripts', 'steadyhook'])
+    symlinkSync(resolve(name), join(clone, name));
   const port = await freePort();
   const env = {
     STEADYHOOK_PORT: port,
@@ -20,7 +22,11 @@ test("the README's commands deliver a verified event", async () => {
     XDG_STATE_HOME: clone,
   };
   function terminal(commands) {
-    const shell = run('bash', ['-c', commands.replaceAll(':8080', `:${port}`)], { cwd: clone, env, detached: true });
+    const shell = run('bash', ['-c', commands.replaceAll(':8080', `:${port}`)], {
+      cwd: clone,
+      env,
+      detached: true,
+    });
     afterFile(() => shell.done || (process.kill(-shell.child.pid, 'SIGINT'), shell.exited));
     return shell;
   }
@@ -35,9 +41,19 @@ test("the README's commands deliver a verified event", async () => {
 }, 120_000);
 
 test('every link between the pages leads to a file and a heading', () => {
-  const pages = ['README.md', ...readdirSync('docs').filter((name) => name.endsWith('.md')).map((name) => join('docs', name))];
+  const pages = [
+    'README.md',
+    ...readdirSync('docs')
+      .filter((name) => name.endsWith('.md'))
+      .map((name) => join('docs', name)),
+  ];
   const anchors = (path) =>
-    [...readFileSync(path, 'utf8').matchAll(/^#+ (.*)$/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+    [...readFileSync(path, 'utf8').matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
   const broken = pages.flatMap((page) =>
     [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)]
       .filter(([, file, anchor]) => {

@@ -86,7 +86,7 @@ export const cancelDelivery = route({
   async handle(call) {
     const { store, news } = call.services;
     const before = await findDelivery(call);
-    await store.attempts.cancel(before._id);
+    await store.claims.cancel(before._id);
     advanceLines(store, news, [before]);
     const delivery = await findDelivery(call);
     if (delivery.status === 'cancelled') return showDelivery(delivery);

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { countRecoverable } from '../../dispatch/recoverer.ts';
 import { assertActive } from '../../domain/endpoint.ts';
 import { createdAt, newId } from '../../domain/ids.ts';
-import { invalid, notFound } from '../../domain/problem.ts';
+import { invalid, notFound, Problem } from '../../domain/problem.ts';
 import { RECOVERY_STATUSES, type Recovery } from '../../domain/recovery.ts';
 import { cleanOnce } from '../../upkeep/cleaner.ts';
 import { spendQuota } from '../auth.ts';
@@ -18,6 +18,9 @@ import {
 } from '../fields.ts';
 import { assertSwitchedOn, findEndpoint } from '../lookups.ts';
 import { route, type Call } from '../route.ts';
+
+/** Each running recovery is work for Temporal, which all tenants share. */
+const TENANT_RECOVERIES = 5;
 
 const recoverySchema = z.object({
   id: z.string(),
@@ -84,6 +87,14 @@ export const createRecovery = route({
     if (!query.dry_run) await assertSwitchedOn(services);
     if (!query.dry_run && endpoint.status !== 'paused') assertActive(endpoint);
     await spendQuota(services, caller);
+    if (
+      !query.dry_run &&
+      caller.kind === 'tenant' &&
+      (await store.recoveries.countRunning(endpoint.tenant)) >= TENANT_RECOVERIES
+    ) {
+      const detail = `A tenant key may run ${TENANT_RECOVERIES} recoveries at once. Wait for one to end, or cancel it.`;
+      throw new Problem('RATE_LIMITED', detail, { retryAfterSeconds: 10 });
+    }
 
     // A hold that was just dropped must be all dead letters before they are counted.
     while (await cleanOnce(store, endpoint));

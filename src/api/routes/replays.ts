@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import { advanceLines } from '../../dispatch/advance-lines.ts';
 import { replayDeadLetters as replayInBulk, replayOne } from '../../dispatch/replayer.ts';
 import { retentionCutoff, isUnfinished, type Attempt } from '../../domain/delivery.ts';
 import type { Endpoint } from '../../domain/endpoint.ts';
 import { LIMITS } from '../../domain/limits.ts';
+import { lineUp } from '../../domain/line.ts';
 import { REPLAY_IDENTITIES, resolvePolicy, type ReplayIdentity } from '../../domain/policy.ts';
 import { notFound } from '../../domain/problem.ts';
-import { SECOND } from '../../domain/time.ts';
+import { MINUTE, SECOND } from '../../domain/time.ts';
 import type { Store } from '../../store/index.ts';
 import { cleanOnce } from '../../upkeep/cleaner.ts';
 import { spendQuota } from '../auth.ts';
@@ -15,6 +17,8 @@ import { assertCanSend, findDelivery, findEndpoint } from '../lookups.ts';
 import { route, type Call } from '../route.ts';
 
 const START_PATIENCE_MS = 10 * SECOND;
+/** A dead letter replayed this recently is left alone, so that a replay loop ends even if all fail at once. */
+const REPLAY_REST_MS = 10 * MINUTE;
 
 const replayed = z.object({
   delivery_id: z.string(),
@@ -57,6 +61,7 @@ async function replay(
   const since = new Date();
   const sent = await replayOne(services.store, endpoint, deliveryId, as);
   services.news.emit('waiting');
+  advanceLines(services.store, services.news, [lineUp(endpoint, sent.orderingKey, sent.rank)]);
   const attempt = wait ? await firstAttempt(services.store, sent._id, endpoint, since) : undefined;
   if (!attempt) http.status = 202;
   return {
@@ -117,10 +122,12 @@ export const replayDeadLetters = route({
     const limit = Math.min(query.limit, LIMITS.bulkReplayRows);
     // While a dropped hold is still being dead-lettered, this stays ahead of the caller, so `remaining` is not 0 too soon.
     await cleanOnce(store, endpoint);
-    const skipped = await store.replays.countDeadLetters(endpoint._id, since, 'resting');
-    const requeued = await replayInBulk(store, endpoint, since, limit);
+    const restedBy = Date.now() - REPLAY_REST_MS;
+    const ready = { endpointId: endpoint._id, since, replayedAt: { $lte: restedBy } };
+    const skipped = await store.deadLetters.count({ ...ready, replayedAt: { $gt: restedBy } });
+    const requeued = await replayInBulk(store, endpoint, ready, limit);
     services.news.emit('waiting');
-    const remaining = await store.replays.countDeadLetters(endpoint._id, since, 'ready');
+    const remaining = await store.deadLetters.count(ready);
     return { requeued, remaining, skipped, since: since.toISOString(), limit };
   },
 });

@@ -57,8 +57,12 @@ export const pingEndpoint = route({
     const ping = async (wrongly: boolean): Promise<Reply> => {
       const sending = { event: testEvent(endpoint), deliveryId: newId('dlv'), number: 1, at: new Date() };
       const request = services.webhooks.request(sending, endpoint);
-      return (await services.sender.send(wrongly ? { ...request, secrets: [generateSecret()] } : request))
-        .reply;
+      const secret = generateSecret();
+      const forged = {
+        secrets: [secret],
+        legacySignature: request.legacySignature && { ...request.legacySignature, secret },
+      };
+      return (await services.sender.send({ ...request, ...(wrongly && forged) })).reply;
     };
     const { error, statusCode, body, durationMs } = await ping(false);
     const forged = query.check_signature ? await ping(true) : undefined;

@@ -1,0 +1,76 @@
+import type { AttemptRecord } from '../domain/attempt-record.ts';
+import { maskUrl } from '../domain/credentials.ts';
+import type { Endpoint } from '../domain/endpoint.ts';
+import { bodyForm } from '../domain/envelope.ts';
+import type { WebhookEvent } from '../domain/event.ts';
+import { schemaFailures } from '../domain/json-schema.ts';
+import { resolvePolicy } from '../domain/policy.ts';
+import { backoffMs, outcomeOf } from '../domain/schedule.ts';
+import type { Sender, Sent } from '../outbound/sender.ts';
+import type { Progress } from '../store/delivery-attempts.ts';
+import { countFreezes } from '../support/freezes.ts';
+import type { Webhooks } from './webhook.ts';
+
+/** A delivery that is due and has passed the fence, with all that sending it takes. */
+export interface Cleared {
+  owner: string;
+  delivery: Progress;
+  endpoint: Endpoint;
+  event: WebhookEvent;
+  schema: string | null | undefined;
+  probe: boolean;
+}
+
+function schemaRefusal(failures: string[]): Sent {
+  const error = { code: 'schema_invalid', message: `Not sent: ${failures.join('; ')}` } as const;
+  return {
+    reply: { statusCode: null, error, body: null, retryAfter: null, durationMs: 0 },
+    requestHeaders: [],
+  };
+}
+
+/** Sends once, and works out what the reply means for the delivery and for its endpoint. */
+export async function makeAttempt(
+  sender: Sender,
+  webhooks: Webhooks,
+  { owner, delivery, endpoint, event, schema, probe }: Cleared,
+): Promise<AttemptRecord> {
+  const policy = resolvePolicy(endpoint.policy);
+  const sending = { event, deliveryId: delivery._id, number: delivery.attemptCount + 1, at: new Date() };
+  const failures = schemaFailures(schema, event);
+  const freezes = countFreezes();
+  const { reply, requestHeaders } =
+    failures.length > 0 ? schemaRefusal(failures) : await sender.send(webhooks.request(sending, endpoint));
+  // The answer may have come in time, with no one awake to read it.
+  if (reply.statusCode === null && countFreezes() > freezes) {
+    throw new Error('This process stood still during an attempt, which is not counted and will be repeated');
+  }
+
+  const now = Date.now();
+  const backoff = backoffMs(reply, now);
+  return {
+    deliveryId: delivery._id,
+    endpointId: endpoint._id,
+    tenant: endpoint.tenant,
+    owner,
+    step: delivery.step,
+    line: delivery.line,
+    attempt: {
+      number: sending.number,
+      at: sending.at,
+      durationMs: Math.round(reply.durationMs),
+      statusCode: reply.statusCode,
+      error: reply.error,
+      responseBody: reply.body,
+      replay: delivery.replayedAt > 0,
+      url: maskUrl(endpoint.credentials.url),
+      requestHeaders: JSON.stringify(requestHeaders),
+      bodyForm: bodyForm(policy),
+    },
+    outcome: probe && reply.error ? { kind: 'wait' } : outcomeOf(policy, delivery.step, reply, now),
+    // A probe that gets through resumes its endpoint, whichever delivery it happened to take.
+    test: delivery.test === true && !(probe && !reply.error),
+    gone: reply.statusCode === 410 && policy.pause_on_410,
+    backoffUntil: backoff > 0 ? now + backoff : 0,
+  };
+}
