@@ -29,7 +29,7 @@ export function createEventActivities(
         .get(claim.endpointId)
         .handovers(() => handovers(() => workflows.startDelivery(claim, verdict.delivery)));
     } finally {
-      reservations.release(claim.owner, claim.deliveryId);
+      reservations.free(claim.owner, claim.deliveryId);
     }
   }
 

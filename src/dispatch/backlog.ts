@@ -44,7 +44,7 @@ export class Backlog {
   constructor(
     private readonly queue: DeliveryQueue,
     private readonly lanes: Lanes,
-    private readonly ahead: number,
+    private readonly ahead: (endpoint: EndpointOutline) => number,
   ) {}
 
   /** Takes in which endpoints have deliveries waiting in MongoDB, and how each of them stands. */
@@ -147,11 +147,11 @@ export class Backlog {
   }
 
   private room({ endpoint }: Head, now: number): number {
-    return this.lanes.get(endpoint._id).room(endpoint, this.ahead, now);
+    return this.lanes.get(endpoint._id).room(endpoint, this.ahead(endpoint), now);
   }
 
   private depth({ endpoint }: Head): number {
-    return LEAST_DEPTH + this.lanes.get(endpoint._id).capacity(endpoint, this.ahead);
+    return LEAST_DEPTH + this.lanes.get(endpoint._id).capacity(endpoint, this.ahead(endpoint));
   }
 
   private add(head: Head, row: Waiting): void {

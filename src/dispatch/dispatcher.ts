@@ -1,12 +1,12 @@
 import { newId } from '../domain/ids.ts';
 import { MINUTE, SECOND } from '../domain/time.ts';
-import type { Waiting } from '../store/delivery-queue.ts';
+import type { Release, Waiting } from '../store/delivery-queue.ts';
 import type { Log } from '../support/log.ts';
 import { startLoop } from '../support/loop.ts';
 import { Backlog } from './backlog.ts';
 import type { Lanes } from './lanes.ts';
 import type { News, NewsItems } from './news.ts';
-import { claimRelease, startRelease, type Release, type ReleaseContext } from './release.ts';
+import { claimReleases, newRelease, startRelease, type ReleaseContext } from './release.ts';
 
 export interface DispatcherContext extends ReleaseContext {
   lanes: Lanes;
@@ -21,7 +21,7 @@ const MOST_OPEN_DELIVERIES = 6000;
 /** Keeps a workflow's input far below Temporal's limit on a payload. */
 const MOST_GROUP_DELIVERIES = 2000;
 /** Enough to keep Temporal busy. More would only wait there, where no one takes turns. */
-const CONCURRENT_STARTS = 8;
+const CONCURRENT_STARTS = 16;
 /** After a group that was not full, events gather for this long. An idle dispatcher never waits. */
 const GROUP_REST_MS = 100;
 const POLL_MS = 200;
@@ -31,7 +31,10 @@ const SLOW_MS = 30 * SECOND;
 export function startDispatcher(context: DispatcherContext): { stop(): Promise<void> } {
   const { store, lanes, reservations, news, log, eventsPerWorkflow } = context;
   const grouped = eventsPerWorkflow > 1;
-  const backlog = new Backlog(store.queue, lanes, grouped ? 2 * eventsPerWorkflow : 0);
+  // Deliveries that are still starting or being recorded have no request open, so a lane may hold some more.
+  const backlog = new Backlog(store.queue, lanes, ({ maxInFlight }) =>
+    grouped ? 2 * eventsPerWorkflow : maxInFlight / 2,
+  );
   const starting = new Set<Promise<void>>();
   let enabled = false;
   let pollAt = 0;
@@ -86,8 +89,7 @@ export function startDispatcher(context: DispatcherContext): { stop(): Promise<v
     return group;
   }
 
-  function start(release: Release | null): void {
-    if (!release) return;
+  function start(release: Release): void {
     const started = startRelease(context, release)
       .catch((err: unknown) => {
         restUntil = Date.now() + SECOND;
@@ -108,18 +110,21 @@ export function startDispatcher(context: DispatcherContext): { stop(): Promise<v
     const free = Math.min(CONCURRENT_STARTS - starting.size, MOST_OPEN_WORKFLOWS - reservations.workflows);
     const hasRoom = (): boolean => reservations.deliveries < MOST_OPEN_DELIVERIES && Date.now() >= restUntil;
     if (!enabled) caughtUpAt = Date.now();
-    else if (free > 0 && hasRoom()) {
+    // Starts go in waves, which share their reads and writes.
+    else if (free > 0 && starting.size <= CONCURRENT_STARTS / 2 && hasRoom()) {
       await backlog.refill(grouped ? eventsPerWorkflow : free);
-      const claims: Promise<void>[] = [];
-      while (claims.length < (grouped ? 1 : free) && hasRoom()) {
+      const releases: Release[] = [];
+      while (releases.length < (grouped ? 1 : free) && hasRoom()) {
         const owner = newId('own');
         const group = takeGroup(owner, Date.now());
         if (group.length === 0) break;
-        claims.push(claimRelease(context, owner, group).then(start));
+        releases.push(newRelease(owner, group));
       }
-      // Claims end before the next read begins, or it would return the same rows.
-      await Promise.all(claims);
-      if (claims.length > 0) return 0;
+      if (releases.length > 0) {
+        // The claim ends before the next read begins, or that would return the same rows.
+        for (const release of await claimReleases(context, releases)) start(release);
+        return 0;
+      }
     }
     return (restUntil > Date.now() ? Math.min(restUntil, pollAt) : pollAt) - Date.now();
   }
@@ -128,7 +133,7 @@ export function startDispatcher(context: DispatcherContext): { stop(): Promise<v
   const wake = (): void => {
     if (Date.now() >= restUntil) loop.wake();
   };
-  reservations.onRelease = wake;
+  reservations.onFree = wake;
   const onWaiting = (): void => {
     pollAt = Math.min(pollAt, earliestPollAt);
     wake();

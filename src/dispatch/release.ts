@@ -1,15 +1,8 @@
 import { eventWorkflowId } from '../domain/workflow-ids.ts';
-import type { Waiting } from '../store/delivery-queue.ts';
+import type { Release, Waiting } from '../store/delivery-queue.ts';
 import type { Store } from '../store/index.ts';
 import { RESERVATION_MS, type Reservations } from './reservations.ts';
 import type { Workflows } from './workflows.ts';
-
-/** Deliveries on their way from the queue to one event workflow. */
-export interface Release {
-  owner: string;
-  workflowId: string;
-  rows: Waiting[];
-}
 
 export interface ReleaseContext {
   store: Store;
@@ -20,27 +13,30 @@ export interface ReleaseContext {
 const laterWorkflowId = (eventId: string, owner: string): string =>
   `${eventWorkflowId(eventId)}-${owner.slice(-8)}`;
 
-/** Claims what no other worker has taken meanwhile. Null if that is nothing. */
-export async function claimRelease(
+export function newRelease(owner: string, rows: Waiting[]): Release {
+  const { eventId, workflowId: releasedBefore } = rows[0] as Waiting;
+  return {
+    owner,
+    rows,
+    workflowId: releasedBefore ? laterWorkflowId(eventId, owner) : eventWorkflowId(eventId),
+  };
+}
+
+/** Claims, in one write, what no other worker has taken meanwhile, and returns what is left of each release. */
+export async function claimReleases(
   { store, reservations }: ReleaseContext,
-  owner: string,
-  taken: Waiting[],
-): Promise<Release | null> {
-  const { eventId, workflowId: releasedBefore } = taken[0] as Waiting;
-  const workflowId = releasedBefore ? laterWorkflowId(eventId, owner) : eventWorkflowId(eventId);
+  releases: Release[],
+): Promise<Release[]> {
   let won = new Set<string>();
   try {
-    won = new Set(
-      await store.queue.claim(
-        taken.map(({ _id }) => _id),
-        owner,
-        workflowId,
-      ),
-    );
+    won = await store.queue.claim(releases);
   } finally {
-    for (const { _id } of taken) if (!won.has(_id)) reservations.release(owner, _id);
+    for (const { owner, rows } of releases)
+      for (const { _id } of rows) if (!won.has(_id)) reservations.free(owner, _id);
   }
-  return won.size === 0 ? null : { owner, workflowId, rows: taken.filter(({ _id }) => won.has(_id)) };
+  return releases
+    .map((release) => ({ ...release, rows: release.rows.filter(({ _id }) => won.has(_id)) }))
+    .filter(({ rows }) => rows.length > 0);
 }
 
 /** Starts the workflow. If Temporal will not, the deliveries go back to waiting. */
@@ -59,9 +55,9 @@ export async function startRelease(
     }
     // An eager start runs here and frees its room as it goes. Any other may run on another worker.
     if (!run?.eager)
-      void Promise.resolve(run?.closed(RESERVATION_MS)).then(() => reservations.releaseAll(owner));
+      void Promise.resolve(run?.closed(RESERVATION_MS)).then(() => reservations.freeAll(owner));
   } catch (error) {
-    reservations.releaseAll(owner);
+    reservations.freeAll(owner);
     await store.claims.undo(rows, owner);
     throw error;
   }

@@ -9,7 +9,7 @@ export const RESERVATION_MS = 1.5 * MINUTE;
 export class Reservations {
   private readonly byOwner = new Map<string, { lanes: Map<string, Lane>; timer: NodeJS.Timeout }>();
   deliveries = 0;
-  onRelease: () => void = () => {};
+  onFree: () => void = () => {};
 
   constructor(private readonly lanes: Lanes) {}
 
@@ -20,7 +20,7 @@ export class Reservations {
   add(owner: string, delivery: Waiting): void {
     let entry = this.byOwner.get(owner);
     if (!entry) {
-      entry = { lanes: new Map(), timer: setTimeout(() => this.releaseAll(owner), RESERVATION_MS).unref() };
+      entry = { lanes: new Map(), timer: setTimeout(() => this.freeAll(owner), RESERVATION_MS).unref() };
       this.byOwner.set(owner, entry);
     }
     const lane = this.lanes.get(delivery.endpointId);
@@ -29,7 +29,7 @@ export class Reservations {
     this.deliveries += 1;
   }
 
-  release(owner: string, deliveryId: string): void {
+  free(owner: string, deliveryId: string): void {
     const entry = this.byOwner.get(owner);
     const lane = entry?.lanes.get(deliveryId);
     if (!entry || !lane) return;
@@ -40,10 +40,10 @@ export class Reservations {
       clearTimeout(entry.timer);
       this.byOwner.delete(owner);
     }
-    this.onRelease();
+    this.onFree();
   }
 
-  releaseAll(owner: string): void {
-    for (const deliveryId of this.byOwner.get(owner)?.lanes.keys() ?? []) this.release(owner, deliveryId);
+  freeAll(owner: string): void {
+    for (const deliveryId of this.byOwner.get(owner)?.lanes.keys() ?? []) this.free(owner, deliveryId);
   }
 }

@@ -12,6 +12,8 @@ export interface Engine {
   /** Holds the engine's data, log and pid file. */
   dir: string;
   args: string[];
+  /** Defaults, which the operator's own environment overrides. */
+  env?: Record<string, string>;
   chosenPorts: ChosenPort[];
   /** The ports that the engine picked for itself, read from what it has logged since it started. */
   pickedPorts?: (output: string) => number[];

@@ -58,6 +58,8 @@ export function temporalEngine(dataDir: string, port: number): Engine {
         ([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`,
       ),
     ],
+    // Its heap is small, so by default it spends much of its time collecting garbage.
+    env: { GOGC: '400', GOMEMLIMIT: '1GiB' },
     chosenPorts: [
       { port, purpose: 'Temporal', flag },
       { port: port + UI_PORT_OFFSET, purpose: `Temporal's Web UI (${flag} + ${UI_PORT_OFFSET})`, flag },

@@ -10,6 +10,13 @@ import { findIds, updateInBulk } from './queries.ts';
 
 export type Waiting = Pick<Delivery, '_id' | 'eventId' | 'endpointId' | 'rank' | 'queuedAt' | 'workflowId'>;
 
+/** Deliveries on their way from the queue to one event workflow. */
+export interface Release {
+  owner: string;
+  workflowId: string;
+  rows: Waiting[];
+}
+
 /** The outbox: waiting deliveries, and their claiming by workflows. */
 export interface DeliveryQueue {
   insert(deliveries: Delivery[], session: Transaction): Promise<void>;
@@ -18,7 +25,7 @@ export interface DeliveryQueue {
   /** How many replays wait for an endpoint, up to `most`. */
   countReplays(endpointId: string, most: number): Promise<number>;
   /** Returns the ids that it won; another worker may have been first. */
-  claim(ids: string[], owner: string, workflowId: string): Promise<string[]>;
+  claim(releases: Release[]): Promise<Set<string>>;
   /** Claims the first due delivery after `afterRank`, for a probe. */
   claimNext(
     endpointId: string,
@@ -59,16 +66,19 @@ export function createDeliveryQueue(db: Db, collections: Collections): DeliveryQ
       return (await Promise.all(counts)).reduce((sum, count) => sum + count);
     },
 
-    async claim(ids, owner, workflowId) {
-      const { modifiedCount } = await updateInBulk(
-        db,
-        deliveries,
-        ids,
-        { queue: { $exists: true }, rank: { $lt: BLOCKED } },
-        { $set: { owner, workflowId, leaseUntil: leaseFrom(Date.now()) }, $unset: { queue: 1 } },
-      );
-      if (modifiedCount === ids.length) return ids;
-      return modifiedCount === 0 ? [] : findIds(deliveries, { _id: { $in: ids }, owner }, ids.length);
+    async claim(releases) {
+      const updates = releases.map(({ rows, owner, workflowId }) => ({
+        ids: rows.map(({ _id }) => _id),
+        filter: { queue: { $exists: true }, rank: { $lt: BLOCKED } },
+        update: {
+          $set: { owner, workflowId, leaseUntil: leaseFrom(Date.now()) },
+          $unset: { queue: 1 as const },
+        },
+      }));
+      const ids = updates.flatMap((update) => update.ids);
+      if ((await updateInBulk(db, deliveries, updates)) === ids.length) return new Set(ids);
+      const ours = { _id: { $in: ids }, owner: { $in: releases.map(({ owner }) => owner) } };
+      return new Set(await findIds(deliveries, ours, ids.length));
     },
     claimNext: (queue, afterRank, owner, workflowId, leaseUntil) =>
       deliveries.findOneAndUpdate(

@@ -70,13 +70,10 @@ export function createLineStore(db: Db, collections: Collections): LineStore {
     const blocked = firsts.filter(({ rank }) => rank.startsWith(BLOCKED));
     if (blocked.length === 0) return false;
     // The rank must still match: a replay may have sent the delivery to the back meanwhile.
-    await updateInBulk(
-      db,
-      collections.deliveries,
-      blocked.map(({ deliveryId }) => deliveryId),
-      { rank: { $in: blocked.map(({ rank }) => rank) } },
-      [{ $set: { rank: { $substrBytes: ['$rank', BLOCKED.length, -1] } } }],
-    );
+    const ids = blocked.map(({ deliveryId }) => deliveryId);
+    const filter = { rank: { $in: blocked.map(({ rank }) => rank) } };
+    const update = [{ $set: { rank: { $substrBytes: ['$rank', BLOCKED.length, -1] } } }];
+    await updateInBulk(db, collections.deliveries, [{ ids, filter, update }]);
     return true;
   }
 

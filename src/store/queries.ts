@@ -1,13 +1,4 @@
-import type {
-  Collection,
-  Db,
-  Document,
-  Filter,
-  FindOptions,
-  UpdateFilter,
-  UpdateOptions,
-  UpdateResult,
-} from 'mongodb';
+import type { Collection, Db, Document, Filter, FindOptions, UpdateFilter } from 'mongodb';
 import { idBoundary, type IdPrefix } from '../domain/ids.ts';
 import type { Scope } from '../domain/tenant.ts';
 import { createBatcher } from '../support/batcher.ts';
@@ -95,19 +86,27 @@ export async function findIds<Row extends { _id: string }>(
 /** Below this many rows, a transaction's extra round trip costs more than it saves. */
 const WORTH_A_TRANSACTION = 20;
 
-/** Updates those of `ids` that match, unjournaled. MongoDB commits row by row unless it is in a transaction. */
-export function updateInBulk<Row extends { _id: string }>(
+/** An update of those of `ids` that match. */
+export interface RowsUpdate<Row> {
+  ids: string[];
+  filter: Filter<Row>;
+  update: UpdateFilter<Row> | Document[];
+}
+
+/** Returns how many rows changed, unjournaled. MongoDB commits row by row unless it is in a transaction. */
+export async function updateInBulk<Row extends { _id: string }>(
   db: Db,
   collection: Collection<Row>,
-  ids: string[],
-  filter: Filter<Row>,
-  update: UpdateFilter<Row> | Document[],
-): Promise<UpdateResult<Row>> {
-  const run = (options: UpdateOptions): Promise<UpdateResult<Row>> =>
-    collection.updateMany({ ...filter, _id: { $in: ids } }, update, { ...BY_ID, ...options });
-  return ids.length < WORTH_A_TRANSACTION
-    ? run(UNJOURNALED)
-    : transact(db, (session) => run({ session }), UNJOURNALED);
+  updates: RowsUpdate<Row>[],
+): Promise<number> {
+  const writes = updates.map(({ ids, filter, update }) => ({
+    updateMany: { filter: { ...filter, _id: { $in: ids } }, update, ...BY_ID },
+  }));
+  const few = updates.reduce((rows, { ids }) => rows + ids.length, 0) < WORTH_A_TRANSACTION;
+  const { modifiedCount } = await (few
+    ? collection.bulkWrite(writes, UNJOURNALED)
+    : transact(db, (session) => collection.bulkWrite(writes, { session }), UNJOURNALED));
+  return modifiedCount;
 }
 
 const BATCH_ROWS = 1000;
