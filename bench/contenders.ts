@@ -19,7 +19,8 @@ function baseline(name: string): string[] {
   return [HEAP_FLAG, '--import', 'tsx', path(`baselines/${name}.ts`)];
 }
 
-const STEADYHOOK = [HEAP_FLAG, path('../dist/src/cli/main.js'), 'start', '--allow-network', '127.0.0.0/8'];
+export const CLI = path('../dist/src/cli/main.js');
+const STEADYHOOK = [HEAP_FLAG, CLI, 'start', '--allow-network', '127.0.0.0/8'];
 const deepBacklog = (endpoints: number): number => (endpoints === 1 ? 4000 : 1500);
 
 export const CONTENDERS = {

@@ -4,6 +4,7 @@ import { scaled, type Rig } from '../instrument/rig.ts';
 import { waitForArrivals, type Stream } from '../instrument/stream.ts';
 import type { Case } from './case.ts';
 import { buildHold, deadLetterHeld, measureHoldDrain, replayDeadLetters } from './holds.ts';
+import { timeInterfaces } from './interfaces.ts';
 
 const suite = 'large';
 const SLOWEST = 'slowest p99 ms';
@@ -165,6 +166,13 @@ export const LARGE: Case[] = [
     targets: (median) => [
       { title: "the slowest call's p99 in ms", value: median('grouped', SLOWEST), atMost: 100 },
     ],
+  },
+  {
+    name: 'interfaces',
+    suite,
+    title: 'Commands and dashboard pages on the same data',
+    contenders: ['grouped'],
+    run: async (rig) => timeInterfaces(await holds(rig)),
   },
   {
     name: 'operations',

@@ -4,6 +4,7 @@ export const API_KEY = 'benchmark-admin-key-for-loopback-only';
 const HEADERS = { authorization: `Bearer ${API_KEY}`, 'content-type': 'application/json' };
 
 export interface Api {
+  url: string;
   call<Reply = unknown>(method: string, path: string, body?: object): Promise<Reply>;
   /** Posts a ready-made body and drops the answer unread: the cheap way, for publishing. */
   post(path: string, body: string): Promise<unknown>;
@@ -12,7 +13,8 @@ export interface Api {
 }
 
 export function connectApi(port: number): Api {
-  const pool = new Pool(`http://127.0.0.1:${port}`);
+  const url = `http://127.0.0.1:${port}`;
+  const pool = new Pool(url);
 
   function send(method: string, path: string, body: string | undefined, keepReply: boolean): Promise<string> {
     return new Promise((resolve, reject) => {
@@ -40,6 +42,7 @@ export function connectApi(port: number): Api {
   }
 
   return {
+    url,
     call: async (method, path, body) =>
       JSON.parse((await send(method, path, JSON.stringify(body), true)) || 'null'),
     post: (path, body) => send('POST', path, body, false),
