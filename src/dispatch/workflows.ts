@@ -43,8 +43,13 @@ const STUCK_TASK_ATTEMPTS = 4;
 
 export const taskQueueOf = (store: Store): string => `steadyhook-${store.settings.installationName}`;
 
-function runsFor({ status, memo, runId }: WorkflowExecutionDescription, owner: string | undefined): boolean {
-  return status.name === 'RUNNING' && owner !== undefined && (memo?.owner === owner || runId === owner);
+/** A delivery's workflow id serves one owner after another. An event's is used once, and needs no memo. */
+function runsFor(
+  { status, type, memo, runId }: WorkflowExecutionDescription,
+  owner: string | undefined,
+): boolean {
+  if (status.name !== 'RUNNING' || owner === undefined) return false;
+  return type === 'event' || memo?.owner === owner || runId === owner;
 }
 
 export function createWorkflows(
@@ -111,7 +116,7 @@ export function createWorkflows(
         owner,
         deliveries: rows.map(({ _id, eventId, endpointId }) => [_id, eventId, endpointId]),
       };
-      const options = { workflowId, taskQueue, args: [input], memo: { owner }, requestEagerStart: true };
+      const options = { workflowId, taskQueue, args: [input], requestEagerStart: true };
       const handle = await unlessStarted(
         timed(() =>
           client.workflow.start('event', { ...options, workflowIdReusePolicy: 'REJECT_DUPLICATE' }),

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { idBoundary } from '../../src/domain/ids.ts';
 import {
   deliveriesReach,
   EPOCH,
@@ -138,9 +139,16 @@ test.concurrent('a delivery held for 72 hours is dead-lettered, and one held for
   const api = admin.newTenant();
   const { receiver, endpoint, path } = await api.endpoint();
   await api.post(`${path}/pause`);
-  const [old, young] = [await publishUntil(api, 'held'), await publishUntil(api, 'held')];
-  await db.collection('deliveries').updateOne({ _id: old.id }, { $set: { queuedAt: hoursAgo(72.1) } });
-  await db.collection('deliveries').updateOne({ _id: young.id }, { $set: { queuedAt: hoursAgo(71.9) } });
+  async function heldFor(hours) {
+    // An id holds the time when it was made, so the row is put back under an older one.
+    const row = await db
+      .collection('deliveries')
+      .findOneAndDelete({ _id: (await publishUntil(api, 'held')).id });
+    const id = idBoundary('dlv', hoursAgo(hours).getTime()) + row._id.slice(-20);
+    await db.collection('deliveries').insertOne({ ...row, _id: id, queuedAt: hoursAgo(hours) });
+    return { id };
+  }
+  const [old, young] = [await heldFor(72.1), await heldFor(71.9)];
   await db.collection('endpoints').updateOne({ _id: endpoint.id }, { $set: { 'pause.at': hoursAgo(80) } });
 
   expect(await api.delivery(old.id, 'dead_letter')).toMatchObject({
