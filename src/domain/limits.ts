@@ -6,7 +6,7 @@ export const LIMITS = {
   batchEvents: 1000,
   batchBytes: 16 * MIB,
   /** Its events times their endpoints. They are journaled in one transaction, which MongoDB holds in memory. */
-  batchDeliveries: 100_000,
+  batchDeliveries: 25_000,
   attachmentBytes: 25 * MIB,
   attachmentsPerEvent: 100,
   scheduleSteps: 50,
