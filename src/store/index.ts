@@ -21,6 +21,7 @@ import { createEventTypeStore, type EventTypeStore } from './event-types.ts';
 import { createEventStore, type EventStore } from './events.ts';
 import { createLineStore, type LineStore } from './lines.ts';
 import { createMissedFinder, type FindMissed } from './missed-events.ts';
+import { migrate } from './migrations.ts';
 import { createNotificationStore, type NotificationStore } from './notifications.ts';
 import { createQuotaStore, type QuotaStore } from './quotas.ts';
 import { createRecoveryStore, type RecoveryStore } from './recoveries.ts';
@@ -71,7 +72,7 @@ export async function openStore(url: string, encryptionKey: string): Promise<Sto
     const cipher = createCipher(encryptionKey);
     const collections = openCollections(db);
     const settings = await openSettings(collections, cipher);
-    await withoutTimeLimit(url, createIndexes);
+    await withoutTimeLimit(url, (patient) => migrate(patient).then(() => createIndexes(patient)));
     const members = ((await db.command({ hello: 1 })).hosts ?? []) as string[];
     const addresses = [...members, ...db.client.options.hosts.filter(({ host }) => host).map(String)];
     return {

@@ -3,8 +3,8 @@ import { createBriefCache } from '../support/brief-cache.ts';
 import { StartupError } from '../support/startup-error.ts';
 import type { Cipher } from './cipher.ts';
 import type { Collections, InstallationRow } from './collections.ts';
+import { formatAfter, MIGRATIONS, refuseNewer } from './migrations.ts';
 
-const FORMAT_VERSION = 1;
 const INSTALLATION = { _id: 'installation' } as const;
 
 export interface SettingsStore {
@@ -19,7 +19,7 @@ export async function openSettings({ settings }: Collections, cipher: Cipher): P
   const keyDigest = cipher.digest('encryption key check');
   const fresh = {
     name: randomBytes(6).toString('hex'),
-    formatVersion: FORMAT_VERSION,
+    formatVersion: formatAfter(MIGRATIONS),
     keyDigest,
     deliveryEnabled: true,
   };
@@ -28,11 +28,7 @@ export async function openSettings({ settings }: Collections, cipher: Cipher): P
     { $setOnInsert: fresh },
     { upsert: true, returnDocument: 'after' },
   )) as InstallationRow;
-  if (installation.formatVersion > FORMAT_VERSION) {
-    throw new StartupError(
-      `This data is in format ${installation.formatVersion}, and this Steadyhook reads up to format ${FORMAT_VERSION}. Upgrade Steadyhook.`,
-    );
-  }
+  refuseNewer(installation.formatVersion, MIGRATIONS);
   if (installation.keyDigest !== keyDigest) {
     throw new StartupError(
       'This data was encrypted with another key. Set STEADYHOOK_ENCRYPTION_KEY to the original one.',

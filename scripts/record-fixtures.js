@@ -1,0 +1,130 @@
+// Records this version's workflow histories and stored data into test/fixtures/VERSION, for later versions to read.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { BSON, MongoClient } from 'mongodb';
+import { startLocalReceiver } from '../dist/src/cli/local-receiver.js';
+import { createClient } from '../dist/src/client/index.js';
+import { findBinary } from '../dist/src/engines/index.js';
+import { VERSION } from '../dist/src/support/version.js';
+import { CLI, freePort, run, until } from '../test/support/process.js';
+
+const KEYS = { STEADYHOOK_API_KEY: 'fixture-admin-key', STEADYHOOK_ENCRYPTION_KEY: 'fixture-encryption-key' };
+const folder = new URL(`../test/fixtures/${VERSION}/`, import.meta.url);
+const save = (name, value) => writeFileSync(new URL(name, folder), `${JSON.stringify(value, null, 1)}\n`);
+
+const dataDir = mkdtempSync(join(tmpdir(), 'steadyhook-fixtures-'));
+const [port, temporalPort, mongodbPort] = [await freePort(), await freePort(), await freePort()];
+const ports = ['--port', port, '--temporal-port', temporalPort, '--mongodb-port', mongodbPort];
+const flags = [...ports, '--data-dir', dataDir, '--allow-network', '127.0.0.1'];
+const server = run(process.execPath, [CLI, 'start', ...flags], { env: KEYS });
+const receiver = await startLocalReceiver({
+  answer: ({ path, attempt }) => (path === '/flaky' && attempt > 1 ? 200 : 503),
+});
+const api = createClient({ url: `http://127.0.0.1:${port}`, apiKey: KEYS.STEADYHOOK_API_KEY });
+
+/** Each has a tenant of its own, and keeps its deliveries for good. */
+const endpoint = (tenant, policy, more) =>
+  api.createEndpoint({ tenant, url: receiver.url + tenant, policy: { preset: 'quick', ...policy }, ...more });
+
+async function publish(tenant, status, more) {
+  const { deliveries } = await api.publishEvent({ tenant, type: 'order.paid', data: { order: 1 }, ...more });
+  return until(async () => {
+    const delivery = await api.getDelivery(deliveries[0].id);
+    return delivery.status === status && delivery;
+  });
+}
+
+/** Returns the workflows to record, each with the last event to wait for, and what the data should yield. */
+async function play() {
+  await endpoint('flaky', { schedule: [0, 0.2] });
+  const retried = await publish('flaky', 'succeeded');
+
+  const down = await endpoint('down', { schedule: [0, 0.2], pause_threshold: 3, auto_resume: true });
+  const dead = await publish('down', 'dead_letter');
+  await publish('down', 'held');
+
+  const recovered = await endpoint('recovered', { schedule: [0, 3600] });
+  await api.pauseEndpoint(recovered.id);
+  for (let n = 0; n < 3; n++) await publish('recovered', 'held');
+  await api.resumeEndpoint(recovered.id, { held: 'dead_letter' });
+  const recovery = await api.createRecovery(recovered.id, { since: recovered.created_at, rate_limit: 1 });
+  await until(async () => (await api.getRecovery(recovery.id)).status === 'completed');
+  await api.disableEndpoint(recovered.id);
+
+  const tenant = 'asleep';
+  const url = receiver.url.replace('//', '//user:fixture-password@');
+  const { secret } = await endpoint(
+    tenant,
+    { schedule: [0, 3600] },
+    { url, headers: { 'x-token': 'fixture-token' } },
+  );
+  const attachment = await api.uploadAttachment({ tenant, filename: 'invoice.txt', content: 'Total: 12' });
+  const asleep = await publish(tenant, 'retrying', { attachments: [attachment.id] });
+  const alsoAsleep = await publish(tenant, 'retrying');
+  const { key: tenantKey } = await api.createApiKey({ tenant });
+
+  const workflows = {
+    'event-completed': [`event-${retried.event_id}`, 'WORKFLOW_EXECUTION_COMPLETED'],
+    'delivery-retried': [`delivery-${retried.id}`, 'WORKFLOW_EXECUTION_COMPLETED'],
+    'delivery-dead-letter': [`delivery-${dead.id}`, 'WORKFLOW_EXECUTION_FAILED'],
+    'delivery-asleep': [`delivery-${asleep.id}`, 'ACTIVITY_TASK_SCHEDULED'],
+    'endpoint-paused': [`endpoint-${down.id}`, 'TIMER_STARTED'],
+    'recovery-paced': [`recovery-${recovery.id}`, 'WORKFLOW_EXECUTION_COMPLETED'],
+  };
+  const facts = { keys: KEYS, secret, tenantKey, asleep: [asleep.id, alsoAsleep.id], deadLetter: dead.id };
+  return { workflows, facts };
+}
+
+/** Stack traces and worker names hold the recording machine's paths and host name. */
+function anonymous(key, value) {
+  if (key === 'stackTrace') return undefined;
+  return typeof value === 'string' ? value.replace(/^\d+@.*/, 'worker') : value;
+}
+
+async function saveHistories(workflows) {
+  const temporal = await findBinary('temporal', console.error);
+  const show = [
+    'workflow',
+    'show',
+    '--address',
+    `127.0.0.1:${temporalPort}`,
+    '--output',
+    'json',
+    '--workflow-id',
+  ];
+  for (const [name, [id, awaited]] of Object.entries(workflows)) {
+    const history = await until(() => {
+      const text = execFileSync(temporal, [...show, id], { encoding: 'utf8', env: { HOME: dataDir } });
+      return text.includes(`EVENT_TYPE_${awaited}`) && JSON.parse(text, anonymous);
+    });
+    save(`histories/${name}.json`, history);
+  }
+}
+
+async function saveData() {
+  const client = new MongoClient(`mongodb://127.0.0.1:${mongodbPort}`);
+  const data = {};
+  for (const collection of await client.db('steadyhook').collections()) {
+    const rows = await collection.find().toArray();
+    if (rows.length > 0) data[collection.collectionName] = BSON.EJSON.serialize(rows);
+  }
+  await client.close();
+  save('data.json', data);
+}
+
+try {
+  await server.printed('is ready');
+  const { workflows, facts } = await play();
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(new URL('histories', folder), { recursive: true });
+  await saveHistories(workflows);
+  await saveData();
+  save('facts.json', facts);
+  console.log(`Recorded test/fixtures/${VERSION}`);
+} finally {
+  await server.kill();
+  await receiver.close();
+  rmSync(dataDir, { recursive: true, force: true });
+}
