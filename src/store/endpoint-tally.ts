@@ -23,19 +23,13 @@ export interface TallyStore {
 const NUDGE_INTERVAL_MS = SECOND;
 const NUDGE_REPEAT_MS = 10 * SECOND;
 
-function tallyUpdate(
-  _id: string,
-  records: AttemptRecord[],
-  tallyId: string,
-): AnyBulkWriteOperation<EndpointRow>[] {
+/** What some attempts at one endpoint, in their order, change about it. */
+function tallyUpdate(records: AttemptRecord[], tallyId: string): UpdateFilter<EndpointRow> {
   const counted = records.filter(countsForEndpoint);
   const lastSuccess = counted.findLastIndex(({ attempt }) => attempt.error === null);
   const failures = counted.slice(lastSuccess + 1).map(({ attempt }) => attempt);
   const deadLettered = records.some(({ outcome, test }) => outcome.kind === 'dead_letter' && !test);
   const gone = counted.some((record) => record.gone);
-  const backoffUntil = Math.max(...records.map((record) => record.backoffUntil));
-  const trouble = failures.length > 0 || deadLettered || gone || backoffUntil > 0;
-  if (!trouble && lastSuccess === -1) return [];
 
   const now = Date.now();
   const update = {
@@ -45,7 +39,7 @@ function tallyUpdate(
     >,
     $inc: { revision: 1 } as Record<string, number>,
     $min: { nudgeAt: new Date(now) } as Record<string, unknown>,
-    $max: { backoffUntil },
+    $max: { backoffUntil: Math.max(...records.map((record) => record.backoffUntil)) },
   };
   const last = failures.at(-1);
   const lastFailure = last && failureSummary(last);
@@ -58,17 +52,33 @@ function tallyUpdate(
     update.$min['streak.firstAt'] = now;
     Object.assign(update.$set, { 'streak.lastAt': now, 'streak.lastFailure': lastFailure });
   }
-  // Successes at a healthy endpoint match nothing, and so write nothing.
-  const filter = { _id, tallyId: { $ne: tallyId }, ...(!trouble && { 'streak.failures': { $gt: 0 } }) };
-  return [{ updateOne: { filter, update: update as UpdateFilter<EndpointRow> } }];
+  return update;
+}
+
+function tallyWrites(records: AttemptRecord[], tallyId: string): AnyBulkWriteOperation<EndpointRow>[] {
+  const uncounted = { tallyId: { $ne: tallyId } };
+  const writes: AnyBulkWriteOperation<EndpointRow>[] = [];
+  const successes: AttemptRecord[] = [];
+  for (const [_id, group] of groupBy(records, ({ endpointId }) => endpointId)) {
+    if (group.every(({ attempt }) => attempt.error === null))
+      successes.push(...group.filter(countsForEndpoint).slice(-1));
+    else writes.push({ updateOne: { filter: { _id, ...uncounted }, update: tallyUpdate(group, tallyId) } });
+  }
+  if (successes.length === 0) return writes;
+  // Endpoints that only succeeded share one statement, which matches none of the healthy ones.
+  const filter = {
+    _id: { $in: successes.map(({ endpointId }) => endpointId) },
+    'streak.failures': { $gt: 0 },
+    ...uncounted,
+  };
+  return [...writes, { updateMany: { filter, update: tallyUpdate(successes, tallyId) } }];
 }
 
 export function createTallyStore({ endpoints }: Collections): TallyStore {
   const nudgeable = (): object => ({ nudgedAt: { $not: { $gt: new Date(Date.now() - NUDGE_INTERVAL_MS) } } });
   return {
     async add(records, tallyId) {
-      const groups = [...groupBy(records, ({ endpointId }) => endpointId)];
-      const updates = groups.flatMap(([id, group]) => tallyUpdate(id, group, tallyId));
+      const updates = tallyWrites(records, tallyId);
       if (updates.length > 0) await endpoints.bulkWrite(updates, { ordered: false, ...UNJOURNALED });
     },
     nudgesDue: (limit) =>
