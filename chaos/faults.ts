@@ -109,16 +109,17 @@ export const FAULTS: Record<string, Fault> = {
 };
 
 /** Not a fault: what a deployment does. An API and a worker go at a time. */
-export function rollingRestart(targets: Target[]): Promise<unknown> {
-  return Promise.all(
-    targets
-      .flatMap(({ apis, workers }) => [apis, workers])
-      .map(async (pair) => {
+export async function rollingRestart(targets: Target[]): Promise<void> {
+  // One installation after the other: four processes starting at once starve the rest, which is a fault of its own.
+  for (const { apis, workers } of targets) {
+    await Promise.all(
+      [apis, workers].map(async (pair) => {
         for (const node of pair) {
           await node.end('SIGTERM');
           await node.start();
           await node.ready();
         }
       }),
-  );
+    );
+  }
 }
