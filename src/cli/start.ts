@@ -11,6 +11,7 @@ function banner({ url, temporalUiUrl, keyFile }: Running, { role }: StartFlags):
   return [
     'Steadyhook is ready.',
     '',
+    `  Dashboard        ${url}/`,
     `  API              ${url}/api/v1`,
     ...(temporalUiUrl ? [`  Temporal Web UI  ${temporalUiUrl}`] : []),
     `  Admin key        ${keyFile ? `in the file ${keyFile}` : 'the value of STEADYHOOK_API_KEY'}`,
