@@ -63,6 +63,7 @@ export async function startInstallation(
   { dir, temporal, mongodb }: Record<'dir' | 'temporal' | 'mongodb', string>,
 ): Promise<Installation> {
   const env = {
+    XDG_STATE_HOME: dir,
     TEMPORAL_ADDRESS: temporal,
     STEADYHOOK_MONGODB_URL: mongodb.replace('/?', `/${name}?`),
     STEADYHOOK_API_KEY: KEY,

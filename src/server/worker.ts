@@ -46,6 +46,8 @@ function routeTemporalLogs(log: Log): void {
     shutdownSignals: [],
     logger: new DefaultLogger('WARN', ({ level, message, meta = {} }) => {
       const { error, taskToken: _, ...fields } = meta as Record<string, unknown>;
+      // That is a dead letter: a receiver's failure, which the API and the notifications report.
+      if (message === 'Workflow failed' && fields.workflowType === 'delivery') return;
       log[level === 'ERROR' ? 'error' : 'warn']({ ...fields, err: error }, message);
     }),
     telemetryOptions: {

@@ -15,6 +15,8 @@ export default async function setup() {
     TEST_MONGODB_URL: engines.mongodbUrl,
     TEST_STEADYHOOK_URL: `http://127.0.0.1:${port}`,
     TEST_STEADYHOOK_LOG: join(dataDir, 'steadyhook.log'),
+    // Where servers list themselves, so that the developer's own commands never find a test's.
+    XDG_STATE_HOME: dataDir,
   });
   const server = run(process.execPath, [CLI, 'start', '--port', port], { env: onSharedEngines('shared') });
   server.child.stderr.pipe(createWriteStream(process.env.TEST_STEADYHOOK_LOG));
