@@ -14,6 +14,7 @@ const REQUEST_BYTES = 32 * 1024;
 /** Parsed, the densest JSON takes about twenty times its size. */
 const BUDGET_BYTES = Math.min(128 * MIB, getHeapStatistics().heap_size_limit / 32);
 const TENANT_BYTES = BUDGET_BYTES / 8;
+const ALL_TENANTS_BYTES = BUDGET_BYTES / 2;
 const MOST_WAITING = 1000;
 const PATIENCE_MS = 4 * SECOND;
 const RETRY = { retryAfterSeconds: 1 };
@@ -37,6 +38,7 @@ export function createAdmission(): Admit {
   const waiting = new Set<{ weight: number; enter: () => void }>();
   const usedByTenant = new Map<string, number>();
   let used = 0;
+  let usedByTenants = 0;
 
   function letIn(): void {
     for (const waiter of waiting) {
@@ -72,6 +74,7 @@ export function createAdmission(): Admit {
   }
 
   function charge(tenant: string, weight: number): void {
+    usedByTenants += weight;
     const total = (usedByTenant.get(tenant) ?? 0) + weight;
     if (total > 0) usedByTenant.set(tenant, total);
     else usedByTenant.delete(tenant);
@@ -82,6 +85,7 @@ export function createAdmission(): Admit {
     // A tenant's key gets a share, so that its slow uploads cannot keep the publishers out.
     if ((usedByTenant.get(tenant) ?? 0) >= TENANT_BYTES)
       throw new Problem('RATE_LIMITED', 'This tenant has too many requests open. Let some finish.', RETRY);
+    if (usedByTenants >= ALL_TENANTS_BYTES) throw busy();
     charge(tenant, weight);
     return inRoom(weight, work).finally(() => charge(tenant, -weight));
   };

@@ -132,15 +132,15 @@ export function startWorker(services: Services, options: WorkerOptions): WorkerH
   let running = false;
   let settle: () => void;
   const settled = new Promise<void>((resolve) => (settle = resolve));
-  const loop = startLoop('The worker', services.log, async (stopping) => {
+  const loop = startLoop('The worker', services.log, async (stopping, working) => {
     const ended = new AbortController();
+    const onRunning = (): void => {
+      running = true;
+      working();
+      settle();
+    };
     try {
-      await work(
-        services,
-        options,
-        () => ((running = true), settle()),
-        AbortSignal.any([stopping, ended.signal]),
-      );
+      await work(services, options, onRunning, AbortSignal.any([stopping, ended.signal]));
     } finally {
       ended.abort();
       running = false;

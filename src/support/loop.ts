@@ -8,8 +8,15 @@ export interface Loop {
 
 const REST_AFTER_FAULT_MS = 1000;
 
-/** Runs `pass` again and again, one at a time. Each pass returns how many milliseconds to rest. */
-export function startLoop(name: string, log: Log, pass: (stopping: AbortSignal) => Promise<number>): Loop {
+/**
+ * Runs `pass` again and again, one at a time. Each pass returns how many milliseconds to rest. One
+ * that runs for long calls `working` once it is under way.
+ */
+export function startLoop(
+  name: string,
+  log: Log,
+  pass: (stopping: AbortSignal, working: () => void) => Promise<number>,
+): Loop {
   const stopping = new AbortController();
   let woken = false;
   let endRest: (() => void) | undefined;
@@ -27,13 +34,16 @@ export function startLoop(name: string, log: Log, pass: (stopping: AbortSignal) 
 
   async function run(): Promise<void> {
     let failing = false;
+    const working = (): void => {
+      if (failing) log.info(`${name} is working again`);
+      failing = false;
+    };
     while (!stopping.signal.aborted) {
       woken = false;
       let restMs = REST_AFTER_FAULT_MS;
       try {
-        restMs = await pass(stopping.signal);
-        if (failing) log.info(`${name} is working again`);
-        failing = false;
+        restMs = await pass(stopping.signal, working);
+        working();
       } catch (err) {
         // An outage is logged when it begins, not once a second.
         if (!failing) log.warn({ err }, `${name} failed and will keep trying`);
