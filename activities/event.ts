@@ -35,6 +35,7 @@ export function createEventActivities(
 
   return {
     async sendFirstAttempts({ owner, deliveries }) {
+      reservations.begin(owner);
       const results = await Promise.allSettled(
         deliveries.map(([deliveryId, eventId, endpointId]) =>
           sendFirstAttempt({ deliveryId, eventId, endpointId, owner }),

@@ -39,7 +39,10 @@ export async function claimReleases(
     .filter(({ rows }) => rows.length > 0);
 }
 
-/** Starts the workflow. If Temporal will not, the deliveries go back to waiting. */
+/**
+ * Starts the workflow, and resolves once it runs: work that piled up inside the worker would take no
+ * turns. If Temporal will not start it, the deliveries go back to waiting.
+ */
 export async function startRelease(
   { store, workflows, reservations }: ReleaseContext,
   { owner, workflowId, rows }: Release,
@@ -54,8 +57,8 @@ export async function startRelease(
       run = await workflows.startEvent(laterId, owner, rows);
     }
     // An eager start runs here and frees its room as it goes. Any other may run on another worker.
-    if (!run?.eager)
-      void Promise.resolve(run?.closed(RESERVATION_MS)).then(() => reservations.freeAll(owner));
+    if (run?.eager) await reservations.whenBegun(owner);
+    else void Promise.resolve(run?.closed(RESERVATION_MS)).then(() => reservations.freeAll(owner));
   } catch (error) {
     reservations.freeAll(owner);
     await store.claims.undo(rows, owner);

@@ -38,7 +38,7 @@ test.concurrent('tenants take turns, however many endpoints one of them has', as
   const order = [];
   const note = (tenant) => () => (order.push(tenant), 200);
   await api.ok('PUT', '/system/delivery', { enabled: false });
-  for (let n = 0; n < 10; n++) {
+  for (let n = 0; n < 20; n++) {
     await big.endpoint(note('big'), { subscribed_events: [`type.${n}`] });
     await big.publishMany(20, { type: `type.${n}` });
   }
@@ -46,8 +46,9 @@ test.concurrent('tenants take turns, however many endpoints one of them has', as
   await small.publishMany(20);
   await api.ok('PUT', '/system/delivery', { enabled: true });
   await until(() => order.filter((tenant) => tenant === 'small').length === 20, 50_000);
-  // With turns by endpoint alone, all 200 of the big tenant's would have gone by now.
-  expect(order.lastIndexOf('small')).toBeLessThan(120);
+  // With turns by endpoint alone, all 400 of the big tenant's would have gone by now.
+  expect(order.lastIndexOf('small')).toBeLessThan(250);
+  await api.ok('PUT', '/system/delivery', { enabled: false });
 });
 
 test.concurrent.each(['a released hold', 'bulk replay'])(

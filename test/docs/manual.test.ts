@@ -27,7 +27,7 @@ test("the README's commands deliver a verified event", async () => {
       env,
       detached: true,
     });
-    afterFile(() => shell.done || (process.kill(-shell.child.pid, 'SIGINT'), shell.exited));
+    afterFile(() => shell.done || (process.kill(-Number(shell.child.pid), 'SIGINT'), shell.exited));
     return shell;
   }
 
