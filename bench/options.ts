@@ -42,7 +42,7 @@ export function parseCommandLine(all: Case[]): { cases: Case[]; options: Options
     )
     .option('--rounds <n>', 'how often the comparison suite runs; other cases run once', positive, 3)
     .option('--seconds <n>', 'length of the steady window', positive, 6)
-    .option('--warmup <n>', 'seconds of load before the window', positive, 4)
+    .option('--warmup <n>', 'seconds of load before the window', positive, 6)
     .option('--scale <n>', 'multiplies the size of data sets and samples', positive, 1)
     .option('--concurrency <n>', 'open requests allowed to BullMQ and to grouped Steadyhook', positive, 500)
     .option(
